@@ -1,0 +1,1 @@
+"""Back ends: each sends one request to one kind of model."""

@@ -1,0 +1,31 @@
+"""What a model is shown: text and images, in order."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+CHARS_PER_TOKEN = 4
+TOKENS_PER_IMAGE = 1000
+
+
+@dataclass(frozen=True)
+class Image:
+    """An encoded picture, such as a PNG or JPEG file's bytes."""
+
+    data: bytes = field(repr=False)
+    media_type: str
+
+
+Part = str | Image
+Content = tuple[Part, ...]
+
+
+def text_of(parts: Iterable[Part]) -> str:
+    """The parts as one string, with a marker in place of each image."""
+    return "".join(part if isinstance(part, str) else "[image]" for part in parts)
+
+
+def estimate_tokens(parts: Iterable[Part]) -> int:
+    """A rough count for planning, made without any model's tokenizer."""
+    return round(
+        sum(len(p) / CHARS_PER_TOKEN if isinstance(p, str) else TOKENS_PER_IMAGE for p in parts)
+    )

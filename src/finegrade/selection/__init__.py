@@ -1,0 +1,1 @@
+"""Strategies that choose which readings to make, and rank candidates from them."""
