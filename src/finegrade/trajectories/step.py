@@ -1,0 +1,44 @@
+"""One turn of an agent: what it said, what it called and what came back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from finegrade.content import Image, Part, text_of
+from finegrade.trajectories import markers
+from finegrade.trajectories.terminal import clean_lines
+
+Kind = Literal["system", "user", "thinking", "agent", "call", "result", "error", "patch"]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Text of one kind. `name` is the tool's, for a call."""
+
+    kind: Kind
+    text: str
+    name: str = ""
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True)
+class Step:
+    """One turn of an agent. `str()` renders it in full, with no reference to other steps."""
+
+    blocks: tuple[Block, ...]
+
+    @property
+    def images(self) -> tuple[Image, ...]:
+        """The step's images, in order."""
+        return tuple(image for block in self.blocks for image in block.images)
+
+    def lines(self) -> Iterator[Part]:
+        """The step's lines, without their line ends, and its images."""
+        for block in self.blocks:
+            yield markers.heading(block.kind, block.name)
+            if block.text:
+                yield from map(markers.escape, clean_lines(block.text))
+            yield from block.images
+
+    def __str__(self) -> str:
+        return "\n".join(text_of([line]) for line in self.lines())
