@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support import llama
+
+SETTING_PREFIXES = (
+    "FINEGRADE_",
+    "ANTHROPIC_",
+    "AZURE_OPENAI_",
+    "GEMINI_",
+    "GOOGLE_",
+    "OLLAMA_",
+    "OPENAI_",
+    "VERTEX_",
+)
+SETTING_SUFFIXES = ("_API_KEY", "_BASE_URL")
+
+
+@pytest.fixture(autouse=True)
+def isolated_environment(monkeypatch, tmp_path_factory):
+    """No test sees the developer's keys, settings or cached readings. Models stay cached."""
+    for name in list(os.environ):
+        if name.startswith(SETTING_PREFIXES) or name.endswith(SETTING_SUFFIXES):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("FINEGRADE_CACHE", str(tmp_path_factory.mktemp("cache") / "cache.sqlite"))
+
+
+@pytest.fixture(scope="session")
+def llama_server(tmp_path_factory):
+    """The base URL of a real llama-server that serves `tests.support.llama.MODEL`."""
+    with llama.serve(tmp_path_factory.mktemp("llama") / "server.log") as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of public data sets beside the checkout. Skips the test where there is none."""
+    path = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not path.is_dir():
+        pytest.skip("../shared/data is absent")
+    return path
