@@ -1,0 +1,1 @@
+"""Wire formats. Each module has `async def complete(link, plan) -> Reply`."""
