@@ -1,0 +1,46 @@
+"""Tells the user, once, when a job will keep the CPU busy for long."""
+
+import functools
+import logging
+import time
+from typing import Any
+
+import torch
+
+_LONG_SECONDS = 60
+_EFFICIENCY = 0.8  # the share of a pass that goes to the weights' matrix products
+
+
+class Forecast:
+    """Estimates time from the model's size and this machine's measured matrix speed."""
+
+    def __init__(self, model: Any) -> None:
+        self._silent = model.device.type != "cpu"
+        self._weights = model.get_decoder().num_parameters(exclude_embeddings=True)
+
+    def warn(self, tokens: int) -> None:
+        if self._silent:
+            return
+        rate = _EFFICIENCY * _multiplications_per_second() / self._weights
+        if (seconds := tokens / rate) < _LONG_SECONDS:
+            return
+        self._silent = True
+        logging.getLogger("finegrade").warning(
+            "This will take about %s on the CPU (%s tokens at about %.0f a second). A server is "
+            "faster: set OPENAI_BASE_URL to one with a GPU (vLLM, llama-server), or name a hosted "
+            "model as provider:model.",
+            f"{seconds / 3600:.1f} h" if seconds > 5400 else f"{seconds / 60:.0f} min",
+            f"{tokens:,}",
+            rate,
+        )
+
+
+@functools.cache
+def _multiplications_per_second() -> float:
+    tokens, weights = torch.ones(256, 1024), torch.ones(2048, 1024)
+    timings = []
+    for _ in range(5):
+        start = time.perf_counter()
+        torch.mm(tokens, weights.T)
+        timings.append(time.perf_counter() - start)
+    return len(tokens) * weights.numel() / sorted(timings)[2]
