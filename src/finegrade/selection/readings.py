@@ -1,6 +1,6 @@
 """The readings that a strategy has been sent, and what they say of each candidate by itself."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Generator, Iterable, Sequence
 from statistics import NormalDist, fmean
 
@@ -17,6 +17,15 @@ class Readings:
         self.pool = pool
         self.asked: set[Ask] = set()
         self.scores: dict[Ask, tuple[float, ...]] = {}
+        self._claimed: Counter[tuple[tuple[int, ...], int]] = Counter()
+
+    def claim(self, slots: tuple[int, ...], criterion: int) -> Ask | None:
+        """An ask that no earlier claim has made, or None if the verifier has no more to give."""
+        repeat = self._claimed[slots, criterion]
+        if repeat == self.pool.max_repeats:
+            return None
+        self._claimed[slots, criterion] += 1
+        return Ask(slots, criterion, repeat)
 
     def take(self, asks: Iterable[Ask]) -> Generator[list[Ask], list[Scores], None]:
         """Yield as one wave the asks that are new, and keep their scores."""
