@@ -111,7 +111,16 @@ def test_weights_sum_to_one(weights):
     assert sum(rubric.weights) == pytest.approx(1)
 
 
-@pytest.mark.parametrize("text", [MARKDOWN, "\ufeff" + MARKDOWN.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    "text",
+    [
+        MARKDOWN,
+        "\ufeff" + MARKDOWN.replace("\n", "\r\n"),
+        MARKDOWN.replace("## Ground Truth", "##\xa0Ground\xa0truth"),
+        MARKDOWN.replace("{#policy weight=3}", "(Weight: 3)"),
+    ],
+    ids=["clean", "windows", "pasted", "parentheses"],
+)
 def test_markdown_file(tmp_path, text):
     path = tmp_path / "my rubric.md"
     path.write_bytes(text.encode())

@@ -8,9 +8,9 @@ from finegrade.rubrics.rubric import Criterion, Rubric
 
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
-_HEADING = re.compile(r" {0,3}(#{1,3})[ \t]+(\S.*)")
-_ATTRIBUTES = re.compile(r"\{\s*((?:#|weight\b)[^{}]*)\}\Z", re.IGNORECASE)
-_ATTRIBUTE_LIST = re.compile(r"(?:#[\w-]+)?[\s,]*(?:weight\s*[=:]\s*(\S+))?\s*", re.IGNORECASE)
+_HEADING = re.compile(r" {0,3}(#{1,3})\s+(\S.*)")
+_ATTRIBUTES = re.compile(r"(?:\{ ?((?:#|weight\b)[^{}]*)\}|\((weight\b[^()]*)\))\Z", re.IGNORECASE)
+_ATTRIBUTE_LIST = re.compile(r"(?:#[\w-]+)?[\s,]*(?:weight[\s=:]+(\S+))?\s*", re.IGNORECASE)
 
 
 def parse_markdown(text: str) -> Rubric:
@@ -40,7 +40,7 @@ def _blocks(text: str) -> Iterator[tuple[int, str, str]]:
             fence = "" if fence and marker[1].startswith(fence) else fence or marker[1]
         elif not fence and (heading := _HEADING.match(line)):
             yield level, title, "\n".join(body).strip()
-            level, title, body = len(heading[1]), heading[2].strip(), []
+            level, title, body = len(heading[1]), " ".join(heading[2].split()), []
             continue
         body.append(line.rstrip())
     yield level, title, "\n".join(body).strip()
@@ -52,7 +52,7 @@ def _criterion(heading: str, description: str) -> Criterion:
         return Criterion(heading, description)
     name = heading[: braces.start()].strip()
     advice = f"Cannot read the heading {heading!r}. Write it as '### {name} {{weight=2}}'."
-    attributes = _ATTRIBUTE_LIST.fullmatch(" ".join(braces[1].split()))
+    attributes = _ATTRIBUTE_LIST.fullmatch(braces[1] or braces[2])
     if not attributes:
         raise InputError(advice)
     try:
