@@ -7,6 +7,7 @@ from itertools import groupby
 
 from finegrade.content import Content, Image, Part, text_of
 from finegrade.trajectories import markers
+from finegrade.trajectories.render import joined
 
 PIECE_CHARS = 240
 ENDING_SHARE = 0.25
@@ -55,7 +56,7 @@ def fit(content: Content, max_chars: int) -> tuple[Content, int]:
     _rank_targets(pieces, room)
     _rank_headings(pieces)
     _choose(pieces, room, mark_chars)
-    return tuple(_assemble(pieces)), sum(len(piece.text) for piece in pieces if not piece.kept)
+    return _assemble(pieces), sum(len(piece.text) for piece in pieces if not piece.kept)
 
 
 def _blocks(content: Content) -> Iterator[list[_Piece]]:
@@ -65,6 +66,9 @@ def _blocks(content: Content) -> Iterator[list[_Piece]]:
             continue
         block: list[_Piece] = []
         for text in _PIECE.findall(part):
+            if block and not block[-1].text.endswith("\n"):
+                # A cut may leave the rest of a long line at the start of one.
+                text = markers.escape(text)
             if block and markers.HEADING.match(text):
                 yield block
                 block = []
@@ -133,6 +137,7 @@ def _rank_headings(pieces: list[_Piece]) -> None:
             piece.rank, in_block, in_step = in_step, float("inf"), float("inf")
         elif markers.HEADING.match(piece.text):
             piece.rank, in_block = min(piece.rank, in_block), float("inf")
+            in_step = min(in_step, piece.rank)
         else:
             in_block, in_step = min(in_block, piece.rank), min(in_step, piece.rank)
 
@@ -145,11 +150,16 @@ def _choose(pieces: list[_Piece], room: int, mark_chars: int) -> None:
         text = piece.text if piece.target is None else markers.broken(piece.text)
         room -= len(text) + (gaps - 1) * mark_chars
         if room < 0:
-            return
+            break
         piece.kept = True
+    for kept, group in groupby(pieces, lambda piece: piece.kept):
+        gap = list(group)
+        if not kept and sum(len(piece.text) for piece in gap) <= len(markers.cut(0)):
+            for piece in gap:
+                piece.kept = True
 
 
-def _assemble(pieces: list[_Piece]) -> Iterator[Part]:
+def _assemble(pieces: list[_Piece]) -> Content:
     cut_before = [0]
     for piece in pieces:
         cut_before.append(cut_before[-1] + (not piece.kept))
@@ -165,5 +175,4 @@ def _assemble(pieces: list[_Piece]) -> Iterator[Part]:
                 at = piece.target
                 whole = at is None or (at and cut_before[at.start] == cut_before[at.stop])
                 parts.append(piece.text if whole else markers.broken(piece.text))
-    for is_text, run in groupby(parts, lambda part: isinstance(part, str)):
-        yield from [text_of(run)] if is_text else run
+    return joined(parts)

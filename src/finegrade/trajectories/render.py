@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from finegrade.content import Content, Part
+from finegrade.content import Content, Part, text_of
 from finegrade.trajectories import markers
 from finegrade.trajectories.step import Step
 
@@ -20,19 +20,24 @@ def render(steps: Iterable[Step]) -> Iterator[Content]:
     for number, step in enumerate(steps, 1):
         lines: list[Part] = [markers.step(number)]
         for is_body, group in groupby(step.lines(), _is_body):
-            lines += shown.compact(list(map(str, group)), number) if is_body else group
-        yield _joined(lines)
+            parts = list(group)
+            # The patch is what is being judged, so it is shown whole even if it was printed before.
+            compact = is_body and lines[-1] != markers.heading("patch", "")
+            lines += shown.compact(list(map(str, parts)), number) if compact else parts
+        yield joined(part for line in lines for part in (line, "\n"))
+
+
+def joined(parts: Iterable[Part]) -> Content:
+    """The parts, with neighbouring strings made one."""
+    merged: list[Part] = []
+    for is_text, group in groupby(parts, lambda part: isinstance(part, str)):
+        stretch = list(group)
+        merged += [text_of(stretch)] if is_text else stretch
+    return tuple(merged)
 
 
 def _is_body(line: Part) -> bool:
     return isinstance(line, str) and not markers.HEADING.match(line)
-
-
-def _joined(lines: list[Part]) -> Content:
-    parts: list[Part] = []
-    for is_text, group in groupby(lines, lambda line: isinstance(line, str)):
-        parts += ["".join(f"{line}\n" for line in group)] if is_text else [*group, "\n"]
-    return tuple(parts)
 
 
 class _Shown:

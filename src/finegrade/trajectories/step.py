@@ -6,19 +6,20 @@ from typing import Literal
 
 from finegrade.content import Image, Part, text_of
 from finegrade.trajectories import markers
-from finegrade.trajectories.terminal import clean_lines
+from finegrade.trajectories.terminal import clean_lines, encodable
 
 Kind = Literal["system", "user", "thinking", "agent", "call", "result", "error", "patch"]
 
 
 @dataclass(frozen=True)
 class Block:
-    """Text of one kind. `name` is the tool's, for a call."""
+    """Text of one kind. `name` is a call's tool, or a result's status, such as `exit 1`."""
 
     kind: Kind
     text: str
     name: str = ""
     images: tuple[Image, ...] = ()
+    call_id: str = ""
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Step:
     def lines(self) -> Iterator[Part]:
         """The step's lines, without their line ends, and its images."""
         for block in self.blocks:
-            yield markers.heading(block.kind, block.name)
+            yield markers.heading(block.kind, encodable(block.name))
             if block.text:
                 yield from map(markers.escape, clean_lines(block.text))
             yield from block.images

@@ -1,0 +1,68 @@
+"""Message lists of OpenAI and Anthropic: bare, in a request, or in a record with a reward."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from finegrade.trajectories import tools
+from finegrade.trajectories.documents import has, records_with
+from finegrade.trajectories.messages import KINDS, blocks_of, flatten
+from finegrade.trajectories.model import Trajectory
+from finegrade.trajectories.step import Block
+from finegrade.trajectories.transcript import Transcript
+
+
+def matches(data: Any) -> bool:
+    return is_messages(_messages(data))
+
+
+def read(data: Any, path: Path | None) -> Iterator[Trajectory]:
+    record = data if isinstance(data, dict) else {}
+    request = record.get("request", record)
+    transcript = Transcript(harness=False)
+    system = request.get("system") or request.get("instructions")
+    transcript.add([Block("system", flatten(system)[0])])
+    add_messages(transcript, [*_messages(data), *_reply(record.get("response"))])
+    yield transcript.finish(
+        record.get("reward", record.get("resolved")),
+        record.get("task_id", record.get("instance_id")),
+        f"trial {record['trial']}" if "trial" in record else "",
+    )
+
+
+def is_messages(data: Any) -> bool:
+    return records_with(data, "role", "content") or records_with(data, "role", "tool_calls")
+
+
+def add_messages(transcript: Transcript, messages: list[Any], *, observed: bool = False) -> None:
+    """Add messages. With `observed`, the user turns after the task are a tool's output."""
+    for message in messages:
+        role = message.get("role")
+        if role is None and "type" not in message:
+            continue
+        blocks = list(blocks_of(message))
+        if observed and transcript.started:
+            blocks = [
+                tools.result(block.text, block.images) if block.kind == "user" else block
+                for block in blocks
+                if block.kind != "user" or block.text or block.images
+            ]
+        # In the Responses API a turn is several items, and its message is only one of them.
+        item = message.get("type") == "message" and "stop_reason" not in message
+        transcript.add(blocks, object() if KINDS.get(role) == "agent" and not item else None)
+
+
+def _messages(data: Any) -> Any:
+    if not isinstance(data, dict):
+        return data
+    request = data["request"] if isinstance(data.get("request"), dict) else data
+    keys = ("messages", "traj", "input")
+    return next((request[key] for key in keys if isinstance(request.get(key), list)), None)
+
+
+def _reply(response: Any) -> list[Any]:
+    if has(response, "choices"):
+        return [choice["message"] for choice in response["choices"][:1]]
+    if has(response, "output"):
+        return list(response["output"])
+    return [response] if has(response, "role") else []
