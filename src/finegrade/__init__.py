@@ -1,1 +1,54 @@
 """Fine-grained rewards from the probabilities of a language model's score tokens."""
+
+from finegrade.errors import InputError, SetupError, UnjudgedError, VerifierError
+from finegrade.rubrics import Criterion, Rubric
+from finegrade.scheduler import Budget
+from finegrade.trajectories import Trajectory, load_trajectory
+from finegrade.usage import USAGE, Price, Usage, token_usage
+from finegrade.verifier import Candidate, Comparison, Reading, Score, Selection, Verifier
+from finegrade.verifier.record import to_record
+from finegrade.verifier.shortcuts import (
+    acompare,
+    aestimate,
+    ascore,
+    aselect,
+    aselect_many,
+    compare,
+    estimate,
+    score,
+    select,
+    select_many,
+)
+
+__all__ = [
+    "USAGE",
+    "Budget",
+    "Candidate",
+    "Comparison",
+    "Criterion",
+    "InputError",
+    "Price",
+    "Reading",
+    "Rubric",
+    "Score",
+    "Selection",
+    "SetupError",
+    "Trajectory",
+    "UnjudgedError",
+    "Usage",
+    "Verifier",
+    "VerifierError",
+    "acompare",
+    "aestimate",
+    "ascore",
+    "aselect",
+    "aselect_many",
+    "compare",
+    "estimate",
+    "load_trajectory",
+    "score",
+    "select",
+    "select_many",
+    "to_record",
+    "token_usage",
+]

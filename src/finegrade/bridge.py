@@ -9,7 +9,8 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Coroutine
-from contextvars import ContextVar
+from concurrent.futures import Future
+from contextvars import ContextVar, copy_context
 from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -29,15 +30,19 @@ def _loop() -> asyncio.AbstractEventLoop:
         return _loops[os.getpid()]
 
 
-async def _run_on(loop: asyncio.AbstractEventLoop | None, work: Work[T]) -> T:
-    if loop is None or loop is asyncio.get_running_loop():
-        return await work
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+def submit(work: Work[T], home: asyncio.AbstractEventLoop | None = None) -> Future[T]:
+    """Start `work`. `home` is the caller's loop, if that loop will stay free to run code."""
+
+    def start() -> Future[T]:
+        _home.set(home)
+        return asyncio.run_coroutine_threadsafe(work, _loop())
+
+    return copy_context().run(start)
 
 
 def run(work: Work[T]) -> T:
     """Wait for `work` from sync code. Ctrl-C cancels it."""
-    future = asyncio.run_coroutine_threadsafe(work, _loop())
+    future = submit(work)
     try:
         return future.result()
     finally:
@@ -47,19 +52,15 @@ def run(work: Work[T]) -> T:
 async def arun(work: Work[T]) -> T:
     """Await `work` from any event loop. Cancelling the caller cancels it."""
     caller = asyncio.get_running_loop()
-    if caller is _loop():
-        return await work
-
-    async def away() -> T:
-        _home.set(caller)
-        return await work
-
-    return await _run_on(_loop(), away())
+    return await (work if caller is _loop() else asyncio.wrap_future(submit(work, caller)))
 
 
 async def at_home(work: Work[T]) -> T:
     """Await the caller's own code, such as its async client, on the loop that it called from."""
-    return await _run_on(_home.get(), work)
+    home = _home.get()
+    return await (
+        asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, home)) if home else work
+    )
 
 
 def blocking(function: Callable[P, Work[T]]) -> Callable[P, T]:

@@ -1,0 +1,5 @@
+"""The words that a verifier is sent."""
+
+from finegrade.prompts.question import WORDINGS, Question
+
+__all__ = ["WORDINGS", "Question"]

@@ -1,0 +1,46 @@
+"""A dry run: what a call would cost, found by playing it out with no request sent."""
+
+import random
+from dataclasses import replace
+
+from finegrade.content import estimate_tokens
+from finegrade.selection.protocol import Ask, Scores
+from finegrade.usage import Usage
+from finegrade.verifier.choosing import USUAL_ANALYSIS_TOKENS
+from finegrade.verifier.judge import Judge, Member
+
+
+class Rehearsal(Judge):
+    """Bills each reading and answers it with noise. Candidates that close cost the most."""
+
+    def __init__(self, judge: Judge) -> None:
+        super().__init__(judge.setup, judge.case, judge.members, judge.tally)
+        self._noise = random.Random(0)
+        self._sent: dict[tuple[str, tuple[int, ...]], int] = {}
+
+    async def ask(self, asks: list[Ask]) -> list[Scores]:
+        for ask in asks:
+            if ask not in self._scores:
+                self._scores[ask] = tuple(self._noise.uniform(0.3, 0.7) for _ in ask.slots)
+                for member in self.members:
+                    self._bill(member, ask)
+        return [self._scores[ask] for ask in asks]
+
+    def _bill(self, member: Member, ask: Ask) -> None:
+        question, _ = member.style.question(self.case, ask)
+        profile, reader = member.profile, member.reader
+        calls = 1 if profile.logprobs or reader.scorer is not reader.line else reader.samples
+        if not question.reasoning and profile.prefill:
+            calls *= len(question.tags)
+        for _ in range(calls):
+            prompt = min(estimate_tokens(question.parts), profile.context or 2**31)
+            cached = 0
+            for depth in range(len(ask.slots) + 1):
+                prefix = (member.name, ask.slots[:depth])
+                if self._sent.get(prefix, 0) >= max(1, profile.warmups):
+                    contents = (question.problem, *question.candidates[:depth])
+                    cached = min(prompt, sum(map(estimate_tokens, contents)))
+                self._sent[prefix] = self._sent.get(prefix, 0) + 1
+            output = USUAL_ANALYSIS_TOKENS if question.reasoning else 1
+            usage = Usage(1, input_tokens=prompt, cached_input_tokens=cached, output_tokens=output)
+            self.tally.add(replace(usage, dollars=profile.price(usage) if profile.price else None))

@@ -1,0 +1,157 @@
+"""Makes the readings for one task, and keeps them as its evidence."""
+
+import functools
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from finegrade.backends.protocol import Profile
+from finegrade.content import text_of
+from finegrade.errors import BudgetError, RequestError, UnjudgedError
+from finegrade.readout import Reader
+from finegrade.readout.fitting import fitted
+from finegrade.scales import WINNER
+from finegrade.scheduler import gather
+from finegrade.selection.protocol import Ask, Scores
+from finegrade.usage import Tally
+from finegrade.verifier.candidates import Case, is_empty
+from finegrade.verifier.results import Reading
+from finegrade.verifier.setup import Setup
+from finegrade.verifier.style import Style
+
+_LOW_MASS = 0.5
+
+
+@dataclass(frozen=True)
+class Member:
+    """One model of the panel."""
+
+    name: str
+    profile: Profile
+    style: Style
+    reader: Reader
+
+
+class Judge:
+    def __init__(self, setup: Setup, case: Case, members: list[Member], tally: Tally) -> None:
+        self.setup, self.case, self.members, self.tally = setup, case, members, tally
+        self.readings: list[Reading] = []
+        self.budget_spent = False
+        self.on_reading: Callable[[], None] = lambda: None
+        self._scores: dict[Ask, Scores] = {}
+
+    @classmethod
+    async def open(cls, setup: Setup, case: Case) -> "Judge":
+        tally, members = Tally(), []
+        for reader in setup.readers(tally):
+            profile, scorer = await reader.line.profile(), await reader.scorer.profile()
+            name = (
+                profile.name if reader.scorer is reader.line else f"{profile.name} > {scorer.name}"
+            )
+            members.append(Member(name, profile, Style.of(setup, profile), reader))
+        return cls(setup, case, members, tally)
+
+    @property
+    def max_repeats(self) -> int | None:
+        return min(filter(None, (m.style.max_repeats for m in self.members)), default=None)
+
+    def repeats(self, default: int = 1) -> int:
+        """As many as were asked for, or enough to read each of the model's scales once."""
+        options = self.setup.options
+        usual = max(default, *(len(member.style.scales) for member in self.members))
+        wanted = options.n_evaluations or max(1, round(usual * options.effort))
+        return min(wanted, self.max_repeats or wanted)
+
+    async def ask(self, asks: list[Ask]) -> list[Scores]:
+        """Each ask's scores, as the mean over the panel. An ask is read only once."""
+        new = [ask for ask in dict.fromkeys(asks) if ask not in self._scores]
+        found = await gather(self._read(member, ask) for ask in new for member in self.members)
+        self.readings += filter(None, found)
+        size = len(self.members)
+        for place, ask in enumerate(new):
+            panel = [r.scores for r in found[place * size : (place + 1) * size] if r and r.scores]
+            self._scores[ask] = tuple(map(fmean, zip(*panel, strict=True))) or None
+        if asks and not any(self._scores.values()):
+            raise self.failure("any candidate")
+        return [self._scores[ask] for ask in asks]
+
+    def failure(self, what: str) -> UnjudgedError:
+        causes = self._causes() or "the budget has no room for the calls that it needs"
+        return UnjudgedError(f"{self._model} could not judge {what}: {causes}.")
+
+    def evidence(self, warnings: Iterable[str] = ()) -> dict[str, Any]:
+        """The fields that all results share."""
+        warnings = [*warnings, *self._warnings()]
+        for warning in warnings:
+            _log_once(warning)
+        return {
+            "problem": text_of(self.case.problem),
+            "candidates": [text_of(candidate) for candidate in self.case.candidates],
+            "criteria": [criterion.name for criterion in self.setup.rubric.criteria],
+            "model": self._model,
+            "readout": " + ".join(sorted({r.readout for r in self.readings if r.scores})) or "none",
+            "usage": self.tally.total,
+            "warnings": warnings,
+            "readings": list(self.readings),
+        }
+
+    @property
+    def _model(self) -> str:
+        return " + ".join(member.name for member in self.members)
+
+    async def _read(self, member: Member, ask: Ask) -> Reading | None:
+        question, seed = member.style.question(self.case, ask)
+        about = (ask.slots, question.criterion.name, ask.repeat, member.name)
+        try:
+            verdict = await member.reader.read(question, seed)
+        except BudgetError:
+            self.budget_spent = True
+            return None
+        except RequestError as error:
+            return Reading(*about, question.parts, error=str(error))
+        finally:
+            self.on_reading()
+        readout = self.setup.options.readout
+        if readout == "expected":
+            readout, scores = verdict.readout, tuple(d.value for d in verdict.distributions)
+        else:
+            scores = tuple(question.scale.value_of(d.label) for d in verdict.distributions)
+        if question.scale is WINNER:
+            scores = (scores[0], 1 - scores[0])
+        shown, cut = fitted(question, verdict.cap)
+        found = (scores, verdict.distributions, readout, verdict.reasoning)
+        return Reading(*about, shown.parts, *found, cut)
+
+    def _causes(self) -> str:
+        errors = Counter(reading.error for reading in self.readings if reading.error)
+        return "; ".join(error.rstrip(".") for error, _ in errors.most_common(2))
+
+    def _warnings(self) -> Iterator[str]:
+        options, readings = self.setup.options, self.readings
+        for index, candidate in enumerate(self.case.candidates):
+            if is_empty(candidate):
+                yield f"Candidate {index} is empty."
+        if failed := sum(reading.scores is None for reading in readings):
+            yield f"{failed} of {len(readings)} readings failed and were left out: {self._causes()}."
+        if self.budget_spent:
+            yield "The budget ran out, so this result rests on the readings made until then."
+        if sampled := sorted({r.model for r in readings if r.readout == "sampling"}):
+            yield (
+                f"{' and '.join(sampled)} gave no token probabilities, so scores are the mean of "
+                f"{options.samples} sampled labels. Use `scorer` for finer ones."
+            )
+        if cut := max((reading.cut for reading in readings), default=0):
+            yield f"Up to {cut:,} characters a prompt were cut from candidates to fit the context."
+        masses = [d.mass for reading in readings for d in reading.distributions]
+        if masses and fmean(masses) < _LOW_MASS:
+            yield "Less than half of the model's probability fell on the scale: trust it little."
+        if self.max_repeats and (options.n_evaluations or 0) > self.max_repeats:
+            yield f"A direct read has only {self.max_repeats} distinct repeats, so no more were made."
+
+
+@functools.lru_cache(maxsize=256)
+def _log_once(warning: str) -> None:
+    logging.getLogger("finegrade").warning(warning)

@@ -1,0 +1,56 @@
+"""Rewards for one candidate, or for the two of a pair."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+from finegrade.selection.protocol import Ask
+from finegrade.verifier.judge import Judge
+from finegrade.verifier.results import Comparison, Score
+
+
+async def score(judge: Judge) -> Score:
+    (by_criterion,) = await rewards_by_criterion(judge, [(0,)])
+    return Score(value=weigh(judge, by_criterion), by_criterion=by_criterion, **judge.evidence())
+
+
+async def compare(judge: Judge) -> Comparison:
+    first, second = await rewards_by_criterion(judge, [(0, 1), (1, 0)])
+    a, b = weigh(judge, first), weigh(judge, second)
+    return Comparison(
+        rewards=(a, b),
+        by_criterion={name: (first[name], second[name]) for name in first},
+        preference=1 / (1 + math.exp(b - a)),
+        **judge.evidence(),
+    )
+
+
+async def rewards_by_criterion(
+    judge: Judge, orders: Sequence[tuple[int, ...]]
+) -> list[dict[str, float]]:
+    """Each shown candidate's mean. Every order counts equally, so that slot bias cancels."""
+    criteria = judge.setup.rubric.criteria
+    asks = [
+        Ask(order, criterion, repeat)
+        for repeat in range(judge.repeats())
+        for criterion in range(len(criteria))
+        for order in orders
+    ]
+    values = defaultdict(list)
+    for ask, scores in zip(asks, await judge.ask(asks), strict=True):
+        for candidate, value in zip(ask.slots, scores or (), strict=False):
+            values[candidate, ask.criterion, ask.slots].append(value)
+
+    def mean(candidate: int, criterion: int) -> float:
+        groups = [values[candidate, criterion, order] for order in orders if candidate in order]
+        if not all(groups):
+            raise judge.failure(f"the criterion {criteria[criterion].name!r}")
+        return fmean(map(fmean, groups))
+
+    shown = sorted({candidate for order in orders for candidate in order})
+    return [{c.name: mean(candidate, i) for i, c in enumerate(criteria)} for candidate in shown]
+
+
+def weigh(judge: Judge, by_criterion: dict[str, float]) -> float:
+    return fmean(by_criterion.values(), judge.setup.rubric.weights)

@@ -1,0 +1,47 @@
+"""Options, resolved into the things that they name."""
+
+from dataclasses import replace
+from typing import Any
+
+from finegrade.backends import open_backend
+from finegrade.readout import Reader
+from finegrade.rubrics import load_rubric
+from finegrade.scales import load_scale
+from finegrade.scheduler import Allowance, Line, load_budget, open_cache, traffic_to
+from finegrade.usage import Tally
+from finegrade.verifier.options import Model, Options
+
+
+class Setup:
+    """All the tasks of one call share these, and so share one budget."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.rubric = load_rubric(options.criteria)
+        if options.ground_truth_note is not None:
+            self.rubric = replace(self.rubric, note=options.ground_truth_note)
+        self.scale = None if options.scale is None else load_scale(options.scale)
+        self.allowance = None if options.budget is None else Allowance(load_budget(options.budget))
+        self.cache = open_cache(options.cache)
+        self.window = 2 * (options.max_workers or 64)  # tasks under way, to keep the limit full
+
+    def line(self, model: Model | None, tally: Tally, client: Any = None) -> Line:
+        options = self.options
+        return Line(
+            traffic_to(open_backend(model, client)),
+            tally,
+            self.cache,
+            self.allowance,
+            options.timeout,
+            options.max_workers,
+            options.price,
+        )
+
+    def readers(self, tally: Tally) -> list[Reader]:
+        """One for each model of the panel."""
+        options = self.options
+        scorer = None if options.scorer is None else self.line(options.scorer, tally)
+        return [
+            Reader(self.line(model, tally, options.client), scorer, options.samples, options.strict)
+            for model in options.models
+        ]
