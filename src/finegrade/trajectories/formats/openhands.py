@@ -23,7 +23,7 @@ def matches(data: Any) -> bool:
 
 
 def read(data: Any, path: Path | None) -> Iterator[Trajectory]:
-    record: Any = data if isinstance(data, dict) else {"history": data}
+    record: dict[str, Any] = data if isinstance(data, dict) else {"history": data}
     transcript = Transcript(harness=True)
     for event in record["history"]:
         blocks = _sdk_blocks(event) if "kind" in event else _classic_blocks(event)
