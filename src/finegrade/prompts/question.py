@@ -71,12 +71,20 @@ class Question:
             lines.append(f"<analysis>\n{quote(self.analysis)}\n</analysis>")
         lead = "Analyse the evidence first. Then end" if self.reasoning else "Reply only"
         lines.append(f"{self._ask()} {lead} with:")
-        return "\n".join(lines + [f"<{tag}> X </{tag}>" for tag in self.tags])
+        for tag in self.tags:
+            # Small models answer a yes/no question with the placeholder itself, so it has none.
+            slots = self.scale.labels[self._order] if self.scale == YES_NO else ("X",)
+            lines.append(" or ".join(f"<{tag}> {slot} </{tag}>" for slot in slots))
+        return "\n".join(lines)
 
     @property
     def parts(self) -> Content:
         """The whole prompt, for people to read."""
         return (self.system, "\n\n", *self.shared, self.tail)
+
+    @property
+    def _order(self) -> slice:
+        return slice(None, None, -1 if self.wording >= len(_GRADED) else 1)
 
     def _slots(self, stem: str) -> tuple[str, ...]:
         return (stem,) if len(self.candidates) == 1 else (f"{stem}_A", f"{stem}_B")
@@ -85,12 +93,10 @@ class Question:
         if self.scale is WINNER:
             return "Which candidate meets the criterion better? X is A, B or tie."
         who = "the candidate" if len(self.candidates) == 1 else "each candidate"
-        worst_first, style = divmod(self.wording, len(_GRADED))
-        order = slice(None, None, -1 if worst_first else 1)
-        labels = self.scale.labels
+        style, labels = self.wording % len(_GRADED), self.scale.labels
         if self.scale == YES_NO:
-            return f"{_BINARY[style].format(who=who)} X is {' or '.join(labels[order])}."
-        levels = [f"{labels[0]} (best)", *labels[1:-1], f"{labels[-1]} (worst)"][order]
+            return _BINARY[style].format(who=who)
+        levels = [f"{labels[0]} (best)", *labels[1:-1], f"{labels[-1]} (worst)"][self._order]
         if labels == LETTERS.labels[: len(labels)]:
             choice = f"a letter from {levels[0]} to {levels[-1]}"
         elif _counts_down(labels):

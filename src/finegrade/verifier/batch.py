@@ -18,8 +18,8 @@ def in_order(
     work: Callable[[Item], bridge.Work[T]],
     window: int,
     home: AbstractEventLoop | None = None,
-) -> Generator[Future[T | VerifierError], None, None]:
-    """A future for each item, with at most `window` under way. Closing it cancels them.
+) -> Generator[tuple[Item, Future[T | VerifierError]], None, None]:
+    """Each item with its future, and at most `window` under way. Closing it cancels them.
 
     An item's own error is its result. An error that would meet every item is raised.
     """
@@ -32,16 +32,16 @@ def in_order(
         except VerifierError as error:
             return error
 
-    started: deque[Future[T | VerifierError]] = deque()
+    started: deque[tuple[Item, Future[T | VerifierError]]] = deque()
     try:
         for item in items:
-            started.append(bridge.submit(attempt(item), home))
-            while started and (len(started) >= window or started[0].done()):
+            started.append((item, bridge.submit(attempt(item), home)))
+            while started and (len(started) >= window or started[0][1].done()):
                 yield started[0]
                 started.popleft()
         while started:
             yield started[0]
             started.popleft()
     finally:
-        for future in started:
+        for _, future in started:
             future.cancel()

@@ -35,6 +35,7 @@ class Case:
 
     problem: Content
     candidates: list[Content]
+    given: Sequence[Any]  # the candidates as the caller holds them
 
 
 async def open_case(problem: str | None, candidates: Sequence[Any], images: Any = None) -> Case:
@@ -65,7 +66,7 @@ def _case(problem: str | None, candidates: Sequence[Any], images: Any) -> Case:
     if not isinstance(problem, str) or not problem.strip():
         raise InputError("The task is missing: give `problem` as text.")
     contents = [c.content if isinstance(c, Trajectory) else c for c in loaded]
-    case = Case((problem, *load_images(images)), contents)
+    case = Case((problem, *load_images(images)), contents, candidates)
     if max(len(text_of(content)) for content in (case.problem, *contents)) > MAX_CHARS:
         raise InputError(f"A task or a candidate may hold at most {MAX_CHARS:,} characters.")
     return case
@@ -101,7 +102,12 @@ def _load_file(path: Path) -> Content | Trajectory:
     except UnknownFormatError:
         if path.is_dir():
             raise
+    return (read_text(path),)
+
+
+def read_text(path: Path) -> str:
     try:
-        return (path.read_text(encoding="utf-8-sig"),)
+        with path.open(encoding="utf-8-sig") as file:
+            return file.read(MAX_CHARS + 1)  # enough to be refused
     except (OSError, UnicodeError) as error:
         raise InputError(f"{path} cannot be read as UTF-8 text: {error}") from error

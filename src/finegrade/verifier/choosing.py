@@ -1,8 +1,6 @@
 """Plays a strategy against a judge, for the candidates that need judging."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
 
 from finegrade.content import Content, estimate_tokens
 from finegrade.selection.pivot import pivot
@@ -18,7 +16,7 @@ PAPER_REPEATS, PAPER_PIVOTS = 4, 2
 USUAL_ANALYSIS_TOKENS = 1500
 
 
-async def select(judge: Judge, candidates: Sequence[Any]) -> Selection:
+async def select(judge: Judge) -> Selection:
     """Equal candidates are judged once. Empty ones are not judged, and come last."""
     contents = judge.case.candidates
     first: dict[Content, int] = {}
@@ -38,7 +36,7 @@ async def select(judge: Judge, candidates: Sequence[Any]) -> Selection:
     warnings = [f"Candidates {unjudged} could not be judged, and rank last."] if unjudged else []
     return Selection(
         index=ranking[0],
-        best=candidates[ranking[0]],
+        best=judge.case.given[ranking[0]],
         scores=list(scores),
         rewards=list(rewards),
         ranking=ranking,

@@ -38,7 +38,7 @@ class Rehearsal(Judge):
             for depth in range(len(ask.slots) + 1):
                 prefix = (member.name, ask.slots[:depth])
                 if self._sent.get(prefix, 0) >= max(1, profile.warmups):
-                    contents = (question.problem, *question.candidates[:depth])
+                    contents = ((question.system,), question.problem, *question.candidates[:depth])
                     cached = min(prompt, sum(map(estimate_tokens, contents)))
                 self._sent[prefix] = self._sent.get(prefix, 0) + 1
             output = USUAL_ANALYSIS_TOKENS if question.reasoning else 1

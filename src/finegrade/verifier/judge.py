@@ -135,7 +135,7 @@ class Judge:
             if is_empty(candidate):
                 yield f"Candidate {index} is empty."
         if failed := sum(reading.scores is None for reading in readings):
-            yield f"{failed} of {len(readings)} readings failed and were left out: {self._causes()}."
+            yield f"{failed} of {len(readings)} readings failed,and are left out: {self._causes()}."
         if self.budget_spent:
             yield "The budget ran out, so this result rests on the readings made until then."
         if sampled := sorted({r.model for r in readings if r.readout == "sampling"}):
@@ -149,7 +149,7 @@ class Judge:
         if masses and fmean(masses) < _LOW_MASS:
             yield "Less than half of the model's probability fell on the scale: trust it little."
         if self.max_repeats and (options.n_evaluations or 0) > self.max_repeats:
-            yield f"A direct read has only {self.max_repeats} distinct repeats, so no more were made."
+            yield f"A direct read has only {self.max_repeats} distinct repeats: no more were made."
 
 
 @functools.lru_cache(maxsize=256)

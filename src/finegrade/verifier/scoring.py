@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
+from finegrade.errors import InputError
 from finegrade.selection.protocol import Ask
 from finegrade.verifier.judge import Judge
 from finegrade.verifier.results import Comparison, Score
@@ -16,6 +17,8 @@ async def score(judge: Judge) -> Score:
 
 
 async def compare(judge: Judge) -> Comparison:
+    if (count := len(judge.case.candidates)) != 2:
+        raise InputError(f"A comparison takes two candidates, not {count}. Use `select`.")
     first, second = await rewards_by_criterion(judge, [(0, 1), (1, 0)])
     a, b = weigh(judge, first), weigh(judge, second)
     return Comparison(

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from finegrade.backends import open_backend
+from finegrade.backends.local import LocalBackend
 from finegrade.readout import Reader
 from finegrade.rubrics import load_rubric
 from finegrade.scales import load_scale
@@ -36,6 +37,11 @@ class Setup:
             options.max_workers,
             options.price,
         )
+
+    def engines(self) -> list[LocalBackend]:
+        """The models of the panel that run in this process."""
+        backends = (open_backend(model, self.options.client) for model in self.options.models)
+        return [backend for backend in backends if isinstance(backend, LocalBackend)]
 
     def readers(self, tally: Tally) -> list[Reader]:
         """One for each model of the panel."""

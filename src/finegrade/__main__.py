@@ -1,0 +1,3 @@
+from finegrade.cli import main
+
+main()

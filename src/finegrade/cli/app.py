@@ -1,0 +1,47 @@
+"""The list of commands, and the exit status for each kind of error."""
+
+import io
+import logging
+import sys
+
+import typer
+
+from finegrade.cli import judging
+from finegrade.cli.output import exit_status, note
+from finegrade.errors import VerifierError
+
+app = typer.Typer(
+    help="Judge LLM answers and agent runs by the probabilities of a verifier's score tokens.\n\n"
+    "Exit status: 0 success, 1 a score under --threshold, 2 bad usage or input, "
+    "3 the verifier could not judge.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,  # plain help is several times quicker to show
+    pretty_exceptions_enable=False,
+)
+app.command()(judging.score)
+app.command()(judging.compare)
+app.command()(judging.select)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(f"{record.levelname.capitalize()}: {record.getMessage()}")
+
+
+@app.callback()
+def _prepare() -> None:
+    from dotenv import load_dotenv
+
+    load_dotenv(".env")
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    logging.getLogger("finegrade").addHandler(_Notes())
+    try:
+        app(prog_name="finegrade")
+    except VerifierError as error:
+        note(f"Error: {error}")
+        sys.exit(exit_status(error))

@@ -1,0 +1,45 @@
+"""Carries out one call for one task, for real or as a dry run."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from finegrade.bridge import Work
+from finegrade.tasks import Task
+from finegrade.usage import Usage
+from finegrade.verifier import choosing, scoring
+from finegrade.verifier.candidates import listed, open_case
+from finegrade.verifier.forecast import Rehearsal
+from finegrade.verifier.judge import Judge
+from finegrade.verifier.results import Result
+from finegrade.verifier.setup import Setup
+from finegrade.verifier.ticker import ticking
+
+T = TypeVar("T")
+Call = Callable[[Judge], Work[T]]
+TaskLike = Task | tuple[str | None, Sequence[Any]]
+
+CALLS: dict[str, Call[Result]] = {
+    "score": scoring.score,
+    "compare": scoring.compare,
+    "select": choosing.select,
+}
+
+
+async def perform(setup: Setup, call: Call[T], task: TaskLike) -> T:
+    judge = await open_judge(setup, task)
+    with ticking(setup.options.progress) as judge.on_reading:
+        return await call(judge)
+
+
+async def rehearse(setup: Setup, call: Call[Any], task: TaskLike) -> Usage:
+    judge = Rehearsal(await open_judge(setup, task))
+    await call(judge)
+    return judge.tally.total
+
+
+async def open_judge(setup: Setup, task: TaskLike) -> Judge:
+    images = setup.options.images
+    if isinstance(task, Task):
+        task, images = (task.problem, task.candidates), list(task.images) or images
+    problem, candidates = task
+    return await Judge.open(setup, await open_case(problem, listed(candidates), images))
