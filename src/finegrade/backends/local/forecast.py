@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import statistics
 import time
 from typing import Any
 
@@ -37,10 +38,10 @@ class Forecast:
 
 @functools.cache
 def _multiplications_per_second() -> float:
-    tokens, weights = torch.ones(256, 1024), torch.ones(2048, 1024)
+    tokens, weights = torch.ones(512, 2048), torch.ones(2048, 2048)
     timings = []
-    for _ in range(5):
+    for _ in range(3):
         start = time.perf_counter()
-        torch.mm(tokens, weights.T)
+        torch.mm(weights, tokens.T)
         timings.append(time.perf_counter() - start)
-    return len(tokens) * weights.numel() / sorted(timings)[2]
+    return len(tokens) * weights.numel() / statistics.median(timings)

@@ -8,8 +8,6 @@ import torch
 from torch import Tensor, nn
 
 _BLOCK = 2**22  # weights widened at once
-_FEW_ROWS_BLOCK = 2**18  # with few tokens memory is the limit, so the block has to stay in cache
-_FEW_ROWS = 16
 
 
 class _WideningLinear(nn.Linear):
@@ -17,11 +15,12 @@ class _WideningLinear(nn.Linear):
 
     def forward(self, input: Tensor) -> Tensor:
         rows = input.reshape(-1, self.in_features).float()
-        output = rows.new_empty(len(rows), self.out_features)
-        step = max(1, (_FEW_ROWS_BLOCK if len(rows) <= _FEW_ROWS else _BLOCK) // self.in_features)
-        for weights, out in zip(self.weight.split(step), output.split(step, 1), strict=True):
+        step = _BLOCK // self.in_features
+        transposed = rows.new_empty(self.out_features, len(rows))  # faster so on several threads
+        for weights, out in zip(self.weight.split(step), transposed.split(step), strict=True):
             block = self.scratch[: weights.numel()].view_as(weights).copy_(weights)
-            torch.mm(rows, block.T, out=out)
+            torch.mm(block, rows.T, out=out)
+        output = transposed.T.contiguous()
         if self.bias is not None:
             output += self.bias
         return output.view(*input.shape[:-1], self.out_features)

@@ -27,7 +27,11 @@ class Writer:
             logprobs = yield Query(replace(prompt, tokens=(*prompt.tokens, *written)))
             written.append(_draw(logprobs[0], request.temperature, random))
             ended = written[-1] in self._ends
-        text = self._tokenizer.decode(written[:-1] if ended else written, skip_special_tokens=True)
+        text = self._tokenizer.decode(
+            written[:-1] if ended else written,
+            skip_special_tokens=True,
+            clean_up_tokenization_spaces=False,
+        )
         usage = Usage(output_tokens=len(written))
         return Reply(text, finish="stop" if ended else "length", usage=usage)
 
