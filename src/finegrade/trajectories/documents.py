@@ -11,7 +11,7 @@ from finegrade.errors import InputError
 from finegrade.trajectories import limits
 
 _LOG_KEY = re.compile(
-    r'\s*(?:\[\s*)?\{\s*(?=").*?"(?:role|schema_version|trajectory|model_patch|payload|sessionId|reward|eval|'
+    r'(?://[^\n]*\n)*\s*(?:\[\s*)?\{\s*(?=").*?"(?:role|schema_version|trajectory|model_patch|payload|sessionId|reward|eval|'
     r'messages|instance_id|trial_name|resolved|history|kind)"\s*:',
     re.DOTALL,
 )
@@ -60,6 +60,8 @@ def read_beside(path: Path) -> Any:
 def decode(raw: bytes) -> Any:
     """A JSON value, a list of the values of JSON Lines, or else the text itself."""
     text = raw.decode(json.detect_encoding(raw), errors="replace")
+    if not text.lstrip().startswith(("{", "[", "//")):
+        return text
     try:
         data = _json(text)
     except json.JSONDecodeError as error:

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from finegrade.content import Image
+from finegrade.errors import InputError
 from finegrade.trajectories import tools
 from finegrade.trajectories.step import Block, Kind
 
-KINDS: dict[str, Kind] = {
+_KINDS: dict[str, Kind] = {
     "system": "system",
     "developer": "system",
     "user": "user",
@@ -17,6 +18,13 @@ KINDS: dict[str, Kind] = {
     "assistant": "agent",
     "agent": "agent",
     "model": "agent",
+    "ai": "agent",
+    "tool": "result",
+    "function": "result",
+    "ipython": "result",
+    "observation": "result",
+    "environment": "result",
+    "exit": "result",
 }
 _BOOKKEEPING = {"type", "id", "call_id", "tool_use_id", "caller", "cache_control"}
 
@@ -26,12 +34,19 @@ def plain(value: Any) -> Any:
     return value.model_dump() if hasattr(value, "model_dump") else value
 
 
+def kind_of(role: object) -> Kind:
+    """What a message from `role` is."""
+    kind = _KINDS.get(str(role).strip().lower())
+    if kind is None:
+        raise InputError(f"a message has the role {role!r}. Use system, user, assistant or tool")
+    return kind
+
+
 def blocks_of(message: dict[str, Any]) -> Iterator[Block]:
     """The blocks of a message with a role, or of an item of OpenAI's Responses API."""
-    role = message.get("role")
-    if role is None:
+    if message.get("role") is None:
         yield from _typed(message, "agent")
-    elif role not in KINDS:
+    elif (kind := kind_of(message["role"])) == "result":
         text, images = flatten(message.get("content"))
         error = message.get("error")
         text += f"\n{error['message'] if isinstance(error, dict) else error}" if error else ""
@@ -40,7 +55,7 @@ def blocks_of(message: dict[str, Any]) -> Iterator[Block]:
         reasoning = message.get("reasoning_content") or message.get("reasoning")
         yield Block("thinking", flatten(reasoning)[0])
         for part in _listed(message.get("content")) + _listed(message.get("refusal")):
-            yield from _typed(part, KINDS[role])
+            yield from _typed(part, kind)
         for call in _listed(message.get("tool_calls")) + _listed(message.get("function_call")):
             yield _call(call)
 

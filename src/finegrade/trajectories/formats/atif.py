@@ -7,7 +7,7 @@ from typing import Any
 from finegrade.content import Image
 from finegrade.trajectories import tools
 from finegrade.trajectories.documents import has, read_beside, read_bytes, records_with
-from finegrade.trajectories.messages import KINDS, flatten
+from finegrade.trajectories.messages import flatten, kind_of
 from finegrade.trajectories.model import Trajectory
 from finegrade.trajectories.step import Block
 from finegrade.trajectories.transcript import Transcript
@@ -33,7 +33,7 @@ def add_steps(transcript: Transcript, data: Any, path: Path | None) -> None:
         continues = transcript.started
         for step in data["steps"]:
             if not (continues and step.get("is_copied_context")):
-                turn = object() if step["source"] == "agent" else None
+                turn = object() if kind_of(step["source"]) == "agent" else None
                 transcript.add(_blocks(step, path), turn)
         following = _beside(path, data.get("continued_trajectory_ref"))
         if following is None or following in seen:
@@ -51,7 +51,7 @@ def _is_atif(data: Any) -> bool:
 def _blocks(step: Any, path: Path | None) -> Iterator[Block]:
     yield Block("thinking", step.get("reasoning_content") or "")
     text, images = _content(step.get("message"), path)
-    yield Block(KINDS[step["source"]], text, images=images)
+    yield Block(kind_of(step["source"]), text, images=images)
     calls = [_call(call) for call in step.get("tool_calls") or ()]
     results = [
         tools.result(*_content(result["content"], path), result.get("source_call_id"))

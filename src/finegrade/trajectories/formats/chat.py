@@ -6,7 +6,7 @@ from typing import Any
 
 from finegrade.trajectories import tools
 from finegrade.trajectories.documents import has, records_with
-from finegrade.trajectories.messages import KINDS, blocks_of, flatten
+from finegrade.trajectories.messages import blocks_of, flatten, kind_of
 from finegrade.trajectories.model import Trajectory
 from finegrade.trajectories.step import Block
 from finegrade.trajectories.transcript import Transcript
@@ -49,7 +49,8 @@ def add_messages(transcript: Transcript, messages: list[Any], *, observed: bool 
             ]
         # In the Responses API a turn is several items, and its message is only one of them.
         item = message.get("type") == "message" and "stop_reason" not in message
-        transcript.add(blocks, object() if KINDS.get(role) == "agent" and not item else None)
+        is_turn = role is not None and kind_of(role) == "agent" and not item
+        transcript.add(blocks, object() if is_turn else None)
 
 
 def _messages(data: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 from finegrade.trajectories import tools
 from finegrade.trajectories.documents import records_with
-from finegrade.trajectories.messages import KINDS, blocks_of, flatten
+from finegrade.trajectories.messages import blocks_of, flatten, kind_of
 from finegrade.trajectories.model import Trajectory
 from finegrade.trajectories.step import Block
 from finegrade.trajectories.transcript import Transcript
@@ -15,7 +15,7 @@ _SETUP = ("system", "recall", "change_agent_state", "agent_state_changed", "null
 
 
 def matches(data: Any) -> bool:
-    events = data.get("history") if isinstance(data, dict) else data
+    events: Any = data.get("history") if isinstance(data, dict) else data
     return records_with(events, "source", "action", "args") or (
         records_with(events, "source", "kind")
         and any(str(event.get("kind")).endswith("Event") for event in events)
@@ -23,7 +23,7 @@ def matches(data: Any) -> bool:
 
 
 def read(data: Any, path: Path | None) -> Iterator[Trajectory]:
-    record: dict[str, Any] = data if isinstance(data, dict) else {"history": data}
+    record = data if isinstance(data, dict) else {"history": data}
     transcript = Transcript(harness=True)
     for event in record["history"]:
         blocks = _sdk_blocks(event) if "kind" in event else _classic_blocks(event)
@@ -62,7 +62,7 @@ def _classic_blocks(event: Any) -> Iterator[Block]:
     if (action or event.get("observation")) in _SETUP:
         return
     if action == "message":
-        kind = KINDS.get(event["source"], "system")
+        kind = kind_of(event["source"])
         yield Block(kind, arguments.get("content") or event.get("message") or "")
     elif action:
         yield Block("agent", arguments.get("thought") or "")

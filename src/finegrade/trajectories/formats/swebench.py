@@ -1,7 +1,7 @@
 """SWE-bench predictions and bare patches, with the verdicts and issues that lie beside them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from finegrade.trajectories.model import Trajectory
 from finegrade.trajectories.step import Block
 from finegrade.trajectories.transcript import Transcript
 
-NO_VERDICT = ("no_logs", "install_fail", "reset_failed", "error_ids", "incomplete_ids")
+NO_VERDICT = {"no_logs", "install_fail", "reset_failed", "error_ids", "incomplete_ids"}
 _DIFF = re.compile(r"\s*(?:diff -|--- .*\n\+\+\+ |Index: |From [0-9a-f]{40} )")
 
 
@@ -38,20 +38,11 @@ def holds_patches(data: Any) -> bool:
 
 def with_verdicts(runs: Iterable[Trajectory], folder: Path) -> Iterator[Trajectory]:
     """Label unlabelled runs from the evaluation report in `folder`, if it has one."""
-    names = ("result.json", "results.json", "results/results.json")
-    reports = (read_beside(folder / name) for name in names)
-    report: Any = next((r for r in reports if has(r, "resolved") or has(r, "resolved_ids")), {})
-    lists = {key: set(map(str, ids)) for key, ids in report.items() if isinstance(ids, list)}
-    resolved = lists.get("resolved", lists.get("resolved_ids"))
-    unjudged = set[str]().union(*(lists.get(key, ()) for key in NO_VERDICT))
-    # Some reports list every instance that they judged, and some only the exceptions.
-    listed = (
-        set[str]().union(*lists.values()) if lists.keys() & {"generated", "submitted_ids"} else None
-    )
+    verdict = None
     for run in runs:
-        judged = run.task_id not in unjudged and (listed is None or run.task_id in listed)
-        if resolved is not None and judged and run.task_id and run.label is None:
-            run = replace(run, label=float(run.task_id in resolved))
+        if run.task_id and run.label is None:
+            verdict = verdict or _verdicts(folder)
+            run = replace(run, label=verdict(run.task_id))
         yield run
 
 
@@ -66,6 +57,24 @@ def with_issues(runs: Iterable[Trajectory], folder: Path) -> Iterator[Trajectory
                 issues = {record["instance_id"]: record["problem_statement"] for record in records}
             run = replace(run, problem=issues.get(run.task_id, "").strip())
         yield run
+
+
+def _verdicts(folder: Path) -> Callable[[str], float | None]:
+    names = ("result.json", "results.json", "results/results.json")
+    reports = (read_beside(folder / name) for name in names)
+    report: Any = next((r for r in reports if has(r, "resolved") or has(r, "resolved_ids")), {})
+    lists = {key: set(map(str, ids)) for key, ids in report.items() if isinstance(ids, list)}
+    resolved = lists.get("resolved", lists.get("resolved_ids"))
+    # Some reports list every instance that they judged, and some only the exceptions.
+    is_complete = "generated" in lists or "submitted_ids" in lists
+
+    def verdict(instance: str) -> float | None:
+        found = {key for key, ids in lists.items() if instance in ids}
+        if resolved is None or found & NO_VERDICT or (is_complete and not found):
+            return None
+        return float(instance in resolved)
+
+    return verdict
 
 
 def _run(record: Any, task_id: object, source: str) -> Trajectory:
