@@ -6,8 +6,12 @@ from statistics import NormalDist, fmean
 
 from finegrade.selection.protocol import Ask, Outcome, Pool, Scores
 
+Waves = Generator[list[Ask], list[Scores], None]
+"""Part of a strategy: it asks for readings, and gives no outcome."""
+
 _FIT_ROUNDS = 50
 _QUANTILES = 64
+_PATIENCE = 10
 
 
 class Readings:
@@ -18,6 +22,7 @@ class Readings:
         self.asked: set[Ask] = set()
         self.scores: dict[Ask, tuple[float, ...]] = {}
         self._claimed: Counter[tuple[tuple[int, ...], int]] = Counter()
+        self._failures_in_a_row = 0
 
     def claim(self, slots: tuple[int, ...], criterion: int) -> Ask | None:
         """An ask that no earlier claim has made, or None if the verifier has no more to give."""
@@ -27,13 +32,21 @@ class Readings:
         self._claimed[slots, criterion] += 1
         return Ask(slots, criterion, repeat)
 
-    def take(self, asks: Iterable[Ask]) -> Generator[list[Ask], list[Scores], None]:
-        """Yield as one wave the asks that are new, and keep their scores."""
+    def take(self, asks: Iterable[Ask]) -> Waves:
+        """Yield as one wave the asks that are new, and keep their scores.
+
+        After a long run of failures, from a spent budget or a dead server, nothing is asked.
+        """
+        if self._failures_in_a_row >= _PATIENCE:
+            return
         wave = [ask for ask in dict.fromkeys(asks) if ask not in self.asked]
         if wave:
             self.asked.update(wave)
-            replies = yield wave
-            self.scores |= {a: s for a, s in zip(wave, replies, strict=True) if s is not None}
+            for ask, scores in zip(wave, (yield wave), strict=True):
+                if scores is None:
+                    self._failures_in_a_row += 1
+                else:
+                    self.scores[ask], self._failures_in_a_row = scores, 0
 
     def rewards(self) -> list[float | None]:
         """Each candidate's mean score, weighted over the criteria.

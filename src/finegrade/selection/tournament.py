@@ -1,11 +1,11 @@
 """Comparisons of two candidates, scored as in the paper by mean preference."""
 
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
-from finegrade.selection.protocol import Ask, Scores
-from finegrade.selection.readings import Readings
+from finegrade.selection.protocol import Ask
+from finegrade.selection.readings import Readings, Waves
 
 Pair = tuple[int, int]
 
@@ -22,7 +22,7 @@ class Tournament:
         )
         self.preferences: list[list[float]] = [[] for _ in self.pool.sizes]
 
-    def play(self, pairs: Sequence[Pair]) -> Generator[list[Ask], list[Scores], None]:
+    def play(self, pairs: Sequence[Pair]) -> Waves:
         """Compare the pairs in one wave, ordered so that a cut wave still covers them all."""
         yield from self.readings.take(
             self._ask(pair, criterion, turn)

@@ -25,7 +25,7 @@ class Effect(NamedTuple):
     firmness: float  # how many observations that expectation counts for
 
 
-EFFECTS = {
+_EFFECTS = {
     "pool": Effect((), 4.0, 1e6),
     "criterion": Effect(("criterion",), 0.1, 4),
     "slot": Effect(("slot",), 0.02, 4),
@@ -35,7 +35,7 @@ EFFECTS = {
     "call": Effect(("call",), 0.06, 4),
     "noise": Effect(("call", "slot"), 0.16, 4),
 }
-MARGIN = 0.1
+_MARGIN = 0.05
 _FIT_ROUNDS = 4
 _COLUMNS = ("candidate", "opponent", "slot", "criterion", "call")
 
@@ -69,7 +69,7 @@ class Sightings:
         everywhere = np.ones((len(self), len(other)), dtype=np.bool_)
         return {
             name: reduce(np.logical_and, (same[key] for key in effect.shared_by), everywhere)
-            for name, effect in EFFECTS.items()
+            for name, effect in _EFFECTS.items()
         }
 
 
@@ -112,12 +112,14 @@ class Belief:
 
 def stretch(scores: Floats) -> Floats:
     """A logit that stops short of its poles: noise gets even, and an outlier stays bounded."""
-    return np.log((scores + MARGIN) / (1 - scores + MARGIN))
+    logits: Floats = np.log((scores + _MARGIN) / (1 - scores + _MARGIN))
+    return logits
 
 
 def squash(strengths: Floats) -> Floats:
     """Strengths as scores in (0, 1), in the same order."""
-    return 1 / (1 + np.exp(-strengths))
+    scores: Floats = 1 / (1 + np.exp(-strengths))
+    return scores
 
 
 def _combine(variances: dict[str, float], overlaps: dict[str, NDArray[np.bool_]]) -> Floats:
@@ -127,11 +129,11 @@ def _combine(variances: dict[str, float], overlaps: dict[str, NDArray[np.bool_]]
 def _fit_variances(seen: Sightings, values: Floats) -> dict[str, float]:
     """MacKay's fixed-point updates of the marginal likelihood, drawn towards the priors."""
     overlaps = seen.overlaps(seen)
-    variances = {name: effect.variance for name, effect in EFFECTS.items()}
+    variances = {name: effect.variance for name, effect in _EFFECTS.items()}
     for _ in range(_FIT_ROUNDS):
         precision = np.linalg.inv(_combine(variances, overlaps))
         pull = precision @ values
-        for name, (_, expected, firmness) in EFFECTS.items():
+        for name, (_, expected, firmness) in _EFFECTS.items():
             squares = variances[name] ** 2 * (pull @ overlaps[name] @ pull)
             freedom = variances[name] * np.vdot(precision, overlaps[name])
             variances[name] = float((squares + firmness * expected) / (freedom + firmness))

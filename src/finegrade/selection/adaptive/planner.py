@@ -12,10 +12,9 @@ from finegrade.selection.protocol import Ask
 from finegrade.selection.readings import Readings
 
 _DRAWS = 1024
-_CONTENDERS = 10
-_READINGS_AN_OPENING = 4.0
-_SOFT = 0.3
-_TYPICAL = 0.0
+_LEVEL = 0.3  # strengths this many noise deviations apart count as level
+_CONTENDERS = 10  # for a win, only pairs among those with most at stake are on offer
+_OPENING_SHARE = 2 / 3  # what the first reading of a pair bears; later ones gain by the rest
 
 
 def winner_stakes(belief: Belief, rng: np.random.Generator) -> Floats:
@@ -24,7 +23,7 @@ def winner_stakes(belief: Belief, rng: np.random.Generator) -> Floats:
     Doubt between two candidates costs as much as they are likely to be level at the top.
     """
     draws = belief.draws(rng, _DRAWS)
-    softness = _SOFT * np.sqrt(belief.variances["noise"])
+    softness = _LEVEL * np.sqrt(belief.variances["noise"])
     odds = np.exp((draws - draws.max(axis=1, keepdims=True)) / softness)
     shares = odds / odds.sum(axis=1, keepdims=True)
     return _laplacian(shares.T @ shares / (2 * softness * _DRAWS))
@@ -41,7 +40,10 @@ def ranking_stakes(belief: Belief) -> Floats:
 def worthwhile(
     readings: Readings, belief: Belief, stakes: Floats, worth: float, everyone: bool
 ) -> Iterator[Ask]:
-    """Yield the best next reading, given those before it, while one removes `worth` of loss."""
+    """Yield the best next reading, given those before it, while one is worth its price.
+
+    A reading on a cached pair of average length must remove `worth` of loss; dearer ones more.
+    """
     pool = readings.pool
     by_stake = belief.field[np.argsort(-np.diag(stakes), kind="stable")].tolist()
     pairs = list(permutations(by_stake if everyone else by_stake[:_CONTENDERS], 2))
@@ -50,8 +52,8 @@ def worthwhile(
     prefixes = Prefixes(pool, readings.scores)
     warm = np.repeat([warm_price(pool, pair) for pair in pairs], criteria)
     opening = np.repeat([prefixes.opening_price(pair) for pair in pairs], criteria)
-    opening /= _READINGS_AN_OPENING
-    worth /= fmean(warm) + _TYPICAL * fmean(opening)
+    opening *= _OPENING_SHARE
+    worth /= fmean(warm)
     forecast = _Forecast(belief, options, first_call=len(readings.scores))
     while True:
         values = forecast.gains(stakes) / (warm + opening)
@@ -85,7 +87,8 @@ class _Forecast:
         cross = (weighted[::2] * self.link[1::2]).sum(axis=1)
         a, b = self.variance[::2], self.variance[1::2]
         gains: Floats = b * own[::2] + a * own[1::2] - 2 * self.mutual * cross
-        return gains / (a * b - self.mutual**2)
+        gains /= a * b - self.mutual**2
+        return gains
 
     def assume(self, option: int) -> None:
         """Condition on a call of this option, which stays on offer as a further call."""
@@ -103,4 +106,5 @@ class _Forecast:
 
 
 def _laplacian(ties: Floats) -> Floats:
-    return np.diag(ties.sum(axis=1)) - ties
+    laplacian: Floats = np.diag(ties.sum(axis=1)) - ties
+    return laplacian

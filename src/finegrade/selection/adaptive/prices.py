@@ -1,6 +1,7 @@
 """What a reading costs at a provider that caches prompt prefixes."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from finegrade.selection.protocol import Ask, Pool
 
@@ -26,3 +27,9 @@ class Prefixes:
             if slots[: slot + 1] not in self.cached
         )
         return cold * (1 - self.pool.cached_price) * self.pool.warmups
+
+
+def dear_to_open(pool: Pool) -> bool:
+    """Whether a new pair of average candidates costs half as much again as a cached one."""
+    pair = replace(pool, sizes=(sum(pool.sizes) // len(pool.sizes),) * 2)
+    return Prefixes(pair, ()).opening_price((0, 1)) > warm_price(pair, (0, 1)) / 2
