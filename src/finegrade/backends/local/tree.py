@@ -4,7 +4,6 @@ The model's own layers do the work. Only attention is replaced, by a function th
 values in a `Store` and lets each token see its ancestors alone.
 """
 
-from collections import ChainMap
 from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
@@ -85,7 +84,7 @@ class TreeRunner:
         embeddings = self._model.get_input_embeddings()(
             torch.tensor(tokens, device=device).clamp(min=0)
         )
-        patches = ChainMap(*(query.prompt.patches for query in queries))  # type: ignore[arg-type]
+        patches = {k: v for query in queries for k, v in query.prompt.patches.items()}
         for index, token in enumerate(tokens):
             if token < 0:
                 embeddings[index] = patches[token]()

@@ -17,7 +17,9 @@ class _WideningLinear(nn.Linear):
         rows = input.reshape(-1, self.in_features).float()
         step = _BLOCK // self.in_features
         transposed = rows.new_empty(self.out_features, len(rows))  # faster so on several threads
-        for weights, out in zip(self.weight.split(step), transposed.split(step), strict=True):
+        for weights, out in zip(
+            torch.split(self.weight, step), torch.split(transposed, step), strict=True
+        ):
             block = self.scratch[: weights.numel()].view_as(weights).copy_(weights)
             torch.mm(block, rows.T, out=out)
         output = transposed.T.contiguous()
