@@ -5,7 +5,17 @@ from finegrade.rubrics import Criterion, Rubric
 from finegrade.scheduler import Budget
 from finegrade.trajectories import Trajectory, load_trajectory
 from finegrade.usage import USAGE, Price, Usage, token_usage
-from finegrade.verifier import Candidate, Comparison, Reading, Score, Selection, Verifier
+from finegrade.verifier import (
+    Candidate,
+    Comparison,
+    Progress,
+    ProgressTracker,
+    Reading,
+    Score,
+    Selection,
+    StopRule,
+    Verifier,
+)
 from finegrade.verifier.record import to_record
 from finegrade.verifier.shortcuts import (
     acompare,
@@ -13,11 +23,13 @@ from finegrade.verifier.shortcuts import (
     ascore,
     aselect,
     aselect_many,
+    atrack,
     compare,
     estimate,
     score,
     select,
     select_many,
+    track,
 )
 
 __all__ = [
@@ -28,11 +40,14 @@ __all__ = [
     "Criterion",
     "InputError",
     "Price",
+    "Progress",
+    "ProgressTracker",
     "Reading",
     "Rubric",
     "Score",
     "Selection",
     "SetupError",
+    "StopRule",
     "Trajectory",
     "UnjudgedError",
     "Usage",
@@ -43,6 +58,7 @@ __all__ = [
     "ascore",
     "aselect",
     "aselect_many",
+    "atrack",
     "compare",
     "estimate",
     "load_trajectory",
@@ -51,4 +67,5 @@ __all__ = [
     "select_many",
     "to_record",
     "token_usage",
+    "track",
 ]

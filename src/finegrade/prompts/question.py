@@ -39,6 +39,7 @@ class Question:
     reasoning: bool = False
     wording: int = 0
     analysis: str = ""  # written beforehand, by this model or another
+    growing: bool = False  # the candidate is a run so far, whose steps were quoted as they came
 
     @property
     def tags(self) -> tuple[str, ...]:
@@ -55,7 +56,8 @@ class Question:
         parts: Content = ("<task>\n", *quote_content(self.problem))
         before = "task"
         for name, candidate in zip(self._slots("candidate"), self.candidates, strict=True):
-            parts += (f"\n</{before}>\n<{name}>\n", *quote_content(candidate))
+            quoted = candidate if self.growing else quote_content(candidate)
+            parts += (f"\n</{before}>\n<{name}>\n", *quoted)
             before = name
         return parts
 

@@ -7,6 +7,7 @@ from finegrade.backends.protocol import Reply, Request
 from finegrade.content import text_of
 from finegrade.errors import ContextError
 from finegrade.prompts import Question
+from finegrade.readout.growing import fit_growing
 from finegrade.scheduler import Line
 from finegrade.trajectories import fit
 
@@ -19,7 +20,8 @@ def fitted(question: Question, cap: int | None) -> tuple[Question, int]:
     """The question with no candidate above `cap` characters, and how many were cut."""
     if cap is None:
         return question, 0
-    candidates, cuts = zip(*(fit(content, cap) for content in question.candidates), strict=True)
+    cut = fit_growing if question.growing else fit
+    candidates, cuts = zip(*(cut(content, cap) for content in question.candidates), strict=True)
     return replace(question, candidates=candidates), sum(cuts)
 
 

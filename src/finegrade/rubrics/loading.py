@@ -20,6 +20,7 @@ BUILTIN_RUBRICS = (
     "swe_bench",
     "medagentbench",
     "robotics",
+    "progress",
 )
 MAX_FILE_BYTES = 2**20
 

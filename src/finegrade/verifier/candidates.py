@@ -36,6 +36,7 @@ class Case:
     problem: Content
     candidates: list[Content]
     given: Sequence[Any]  # the candidates as the caller holds them
+    growing: bool = False  # as in Question
 
 
 async def open_case(problem: str | None, candidates: Sequence[Any], images: Any = None) -> Case:

@@ -33,7 +33,8 @@ def to_record(result: Result, evidence: bool = True) -> Record:
 
         def stored(reading: Reading) -> Record:
             parts = [texts.setdefault(text_of([part]), len(texts)) for part in reading.parts]
-            return vars(reading) | {"parts": parts}
+            public = {name: v for name, v in vars(reading).items() if not name.startswith("_")}
+            return public | {"parts": parts}
 
         record |= {"problem": result.problem, "candidates": result.candidates}
         record |= {"readings": list(map(stored, result.readings)), "texts": list(texts)}

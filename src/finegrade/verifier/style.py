@@ -56,6 +56,7 @@ class Style:
             self.scales[scale],
             self.reasoning,
             wording,
+            growing=case.growing,
         )
         seed = self.setup.options.seed % 2**32 * _MAX_REPEATS + ask.repeat
         return question, seed if self.reasoning else 0

@@ -9,12 +9,14 @@ from typing import Any
 from finegrade.bridge import blocking, bridged
 from finegrade.errors import InputError, VerifierError
 from finegrade.usage import Usage
-from finegrade.verifier import choosing, scoring
+from finegrade.verifier import choosing, scoring, tracking
 from finegrade.verifier.batch import in_order
 from finegrade.verifier.calls import CALLS, TaskLike, perform, rehearse
 from finegrade.verifier.options import Options
+from finegrade.verifier.progress import Progress
 from finegrade.verifier.results import Comparison, Score, Selection
 from finegrade.verifier.setup import Setup
+from finegrade.verifier.tracker import ProgressTracker
 
 
 class Verifier:
@@ -41,6 +43,22 @@ class Verifier:
         return await perform(self.setup(**options), choosing.select, (problem, candidates))
 
     @bridged
+    async def atrack(
+        self,
+        problem: str | None,
+        steps: Any,
+        checkpoint_steps: Iterable[int] | None = None,
+        **options: Any,
+    ) -> Progress:
+        """The run's score after each step, or after those in `checkpoint_steps` (from 1)."""
+        setup = tracking.progress_setup(self.options.but(**options))
+        return await tracking.track(setup, problem, steps, checkpoint_steps)
+
+    def tracker(self, problem: str, **options: Any) -> ProgressTracker:
+        """A ProgressTracker with this verifier's options."""
+        return ProgressTracker(problem, **vars(self.options) | options)
+
+    @bridged
     async def aestimate(
         self, problem: str | None, candidates: Sequence[Any], call: str = "select", **options: Any
     ) -> Usage:
@@ -52,6 +70,7 @@ class Verifier:
     score = blocking(ascore)
     compare = blocking(acompare)
     select = blocking(aselect)
+    track = blocking(atrack)
     estimate = blocking(aestimate)
 
     def select_many(

@@ -1,0 +1,97 @@
+"""Turns whatever users hold into the steps of a run, and renders each step once."""
+
+import os
+from collections import deque
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from finegrade.content import Content, Part, text_of
+from finegrade.errors import InputError
+from finegrade.media import is_media, load_images
+from finegrade.prompts.quoting import quote_content
+from finegrade.trajectories import Block, Step, Trajectory, load_trajectory, parse_trajectory
+from finegrade.trajectories.render import render
+from finegrade.verifier.candidates import MAX_CHARS, Candidate, listed
+
+
+def open_run(given: Any) -> Trajectory:
+    """A run from a list of steps, a message list, a log's path, or a video with a step a frame."""
+    match given:
+        case Trajectory():
+            run = given
+        case os.PathLike() if is_media(given):
+            run = Trajectory("", tuple(map(open_step, load_images(given))))
+        case os.PathLike():
+            run = load_trajectory(Path(given))
+        case Mapping():
+            run = parse_trajectory(given)
+        case str():
+            raise InputError("`steps` must be a list, not one string. For a file, pass a Path.")
+        case _:
+            items = listed(given, "steps")
+            is_log = any(isinstance(item, Mapping) for item in items)
+            run = parse_trajectory(items) if is_log else Trajectory("", (*map(open_step, items),))
+    if not run.steps:
+        raise InputError("The run has no steps yet.")
+    return run
+
+
+def open_step(given: Any, images: Any = None) -> Step:
+    """One step from text, a Step, a Candidate, one turn's messages, or a picture."""
+    match given:
+        case Step(blocks):
+            pass
+        case str():
+            blocks = (Block("agent", given),)
+        case Candidate(text, shown):
+            blocks = open_step(text, shown).blocks
+        case Mapping() | [Mapping(), *_]:
+            # With a task in front, a user's message counts as part of the turn.
+            turn = [given] if isinstance(given, Mapping) else given
+            run = parse_trajectory([{"role": "user", "content": "task"}, *turn])
+            blocks = tuple(block for step in run.steps for block in step.blocks)
+        case None | int() | float():
+            raise InputError(f"A step must be text, messages or a picture, not {given!r}.")
+        case _:
+            blocks = (Block("result", "", images=load_images(given)),)
+    if pictures := load_images(images):
+        blocks += (Block("result", "", images=pictures),)
+    return Step(blocks)
+
+
+class Prefixes:
+    """A growing run. Every prefix is a slice of `parts`, so that its text is held only once."""
+
+    def __init__(self) -> None:
+        self._restart([])
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    @property
+    def content(self) -> Content:
+        return tuple(self.parts)
+
+    def append(self, step: Step) -> None:
+        self._waiting.append(step)
+        content = quote_content(next(self._rendered))
+        self.steps.append(step)
+        self.parts += content
+        self._size += len(text_of(content))
+        if self._size > MAX_CHARS:
+            self.truncate(len(self) - 1)
+            raise InputError(f"A run may hold at most {MAX_CHARS:,} characters.")
+
+    def truncate(self, count: int) -> None:
+        """Keep the first steps only. Later steps must not refer to lines of the dropped ones."""
+        self._restart(self.steps[:count])
+
+    def _restart(self, steps: list[Step]) -> None:
+        self.steps: list[Step] = []
+        self.parts: list[Part] = []
+        self._size = 0
+        self._waiting: deque[Step] = deque()
+        self._rendered = render(iter(self._waiting.popleft, None))
+        for step in steps:
+            self.append(step)

@@ -1,0 +1,112 @@
+"""Scores the prefixes of a run, in turn, so that a prompt cache holds each for the next."""
+
+import asyncio
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+from finegrade.errors import InputError, UnjudgedError
+from finegrade.verifier.candidates import listed, open_case
+from finegrade.verifier.judge import Judge
+from finegrade.verifier.options import Options
+from finegrade.verifier.progress import Progress, StepReading, value_order_correlation
+from finegrade.verifier.scoring import rewards_by_criterion, weigh
+from finegrade.verifier.setup import Setup
+from finegrade.verifier.steps import Prefixes, open_run
+from finegrade.verifier.stopping import StopRule
+from finegrade.verifier.ticker import ticking
+
+FIRST_FAILURES = 5  # so many checkpoints with no score, and none with one: the verifier is down
+
+
+def progress_setup(options: Options) -> Setup:
+    """The options resolved, with the `progress` rubric unless they name another."""
+    return Setup(options.but(criteria="progress" if options.criteria is None else None))
+
+
+class Curve:
+    """A growing run and its scores so far."""
+
+    def __init__(self, whole: Judge, run: Prefixes) -> None:
+        self.whole, self.run = whole, run  # `whole` gathers the evidence of every checkpoint
+        self.scores: dict[int, float | None] = {}
+
+    @classmethod
+    async def open(
+        cls, setup: Setup, problem: str | None, run: Prefixes, stop: StopRule | None = None
+    ) -> "Curve":
+        case = await open_case(problem, [], setup.options.images)
+        whole = await Judge.open(setup, replace(case, growing=True))
+        if stop:
+            about = whole.evidence()
+            stop.check(about["model"], about["criteria"])
+        return cls(whole, run)
+
+    async def score(self, on_reading: Callable[[], None] = lambda: None) -> float:
+        """Score the run as it stands. It holds no later step, so not even fitting can see one."""
+        judge, step = self._judge(), len(self.run)
+        judge.on_reading = on_reading
+        try:
+            (by_criterion,) = await rewards_by_criterion(judge, [(0,)])
+        finally:
+            self.whole.readings += (StepReading.of(r, step, self.run.parts) for r in judge.readings)
+            self.whole.budget_spent |= judge.budget_spent
+        score = self.scores[step] = weigh(judge, by_criterion)
+        return score
+
+    async def try_score(self, on_reading: Callable[[], None] = lambda: None) -> float | None:
+        """As `score`, but a failure leaves a gap in the curve."""
+        try:
+            return await self.score(on_reading)
+        except UnjudgedError:
+            self.scores[len(self.run)] = None
+            if len(self.scores) >= FIRST_FAILURES and set(self.scores.values()) == {None}:
+                raise
+            return None
+
+    def result(self, checkpoints: Collection[int] | None = None) -> Progress:
+        judge = self._judge()
+        judge.readings, judge.budget_spent = self.whole.readings, self.whole.budget_spent
+        if set(self.scores.values()) <= {None}:
+            raise judge.failure("any step")
+        steps = sorted(self.scores if checkpoints is None else checkpoints)
+        scores = [self.scores[step] for step in steps]
+        gaps = ", ".join(str(step) for step, score in self.scores.items() if score is None)
+        return Progress(
+            steps=steps,
+            scores=scores,
+            final=self.scores.get(len(self.run)),
+            voc=value_order_correlation(scores),
+            **judge.evidence([f"These steps have no score: {gaps}."] if gaps else []),
+        )
+
+    def _judge(self) -> Judge:
+        whole = self.whole
+        case = replace(whole.case, candidates=[self.run.content])
+        return Judge(whole.setup, case, whole.members, whole.tally)
+
+
+async def track(
+    setup: Setup, problem: str | None, steps: Any, checkpoint_steps: Any = None
+) -> Progress:
+    run = await asyncio.to_thread(open_run, steps)
+    last = len(run.steps)
+    checkpoints = read_checkpoints(checkpoint_steps, last)
+    curve = await Curve.open(setup, problem or run.problem, Prefixes())
+    with ticking(setup.options.progress) as tick:
+        for number, step in enumerate(run.steps, 1):
+            curve.run.append(step)
+            if number in checkpoints or number == last:
+                await curve.try_score(tick)
+    return curve.result(checkpoints)
+
+
+def read_checkpoints(given: Any, last: int) -> Collection[int]:
+    if given is None:
+        return range(1, last + 1)
+    steps = listed(given, "checkpoint_steps")
+    for step in steps:
+        if isinstance(step, bool) or not isinstance(step, Integral) or not 1 <= int(step) <= last:
+            raise InputError(f"A checkpoint must be a step from 1 to {last}, not {step!r}.")
+    return set(map(int, steps))
