@@ -1,8 +1,9 @@
 """Asks a server that users run themselves what it is and what it serves."""
 
 import asyncio
+import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -11,8 +12,10 @@ from finegrade.backends.failures import UnreachableError, decode
 from finegrade.backends.link import Link
 from finegrade.errors import SetupError, TransientError, VerifierError
 
+T = TypeVar("T")
+
 _SECONDS = 10.0
-_ATTEMPTS = 5
+_OLLAMA_CONTEXT = 16384
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,13 @@ class _Model(msgspec.Struct):
     max_model_len: int | None = None
     context_length: int | None = None
     meta: dict[str, Any] | None = None
+
+
+class _Card(msgspec.Struct):
+    model_info: dict[str, Any] = msgspec.field(default_factory=dict)
+    parameters: str = ""
+    capabilities: list[str] | None = None
+    modified_at: str = ""
 
 
 class _Listing(msgspec.Struct):
@@ -57,6 +67,8 @@ async def discover(link: Link) -> Served:
     if endpoint.name in ("compatible", "openai"):
         owners = {m.owned_by for m in models if m.owned_by}
         endpoint = next((r for r in current_endpoints().values() if r.owned_by in owners), endpoint)
+    if endpoint.wire == "ollama":
+        return await _ollama(link, endpoint, name or bases[0].id)
     if entry is None:
         return Served(endpoint, name)
     meta = entry.meta or {}
@@ -65,23 +77,38 @@ async def discover(link: Link) -> Served:
     return Served(replace(endpoint, context=context), name or entry.id, weights)
 
 
-async def _list(link: Link) -> list[_Model]:
-    _ = link.client  # importing its SDK is no part of the deadline
-    for attempt in range(1 if link.target.model else _ATTEMPTS):
-        await asyncio.sleep(0.25 * (2**attempt - 1))
-        try:
-            async with asyncio.timeout(_SECONDS):
-                return decode(await link.send("/models"), _Listing).data or []
-        except UnreachableError:
+async def _ollama(link: Link, endpoint: Endpoint, name: str) -> Served:
+    """Ollama's own default context may be as small as 4K, so each request asks for one."""
+    try:
+        card = await _ask(link, _Card, f"{link.target.root}/api/show", {"model": name})
+    except SetupError:
+        if link.target.endpoint.wire == "ollama":
             raise
-        except (TransientError, TimeoutError) as error:
-            cause = str(error) or f"no reply in {_SECONDS:.0f} s"
-        except VerifierError as error:
-            cause = str(error)
-            break
-    if link.target.model:
-        return []
-    raise SetupError(
-        f"{link.target.address} did not list its models, so name one with model=, --model or "
-        f"FINEGRADE_MODEL. {cause}"
-    )
+        return Served(link.target.endpoint, name)  # a gateway may pass only the OpenAI routes
+    trained = [n for key, n in card.model_info.items() if key.endswith(".context_length")]
+    chosen = re.search(r"num_ctx\s+(\d+)", card.parameters)
+    context = endpoint.context or min([int(chosen[1]) if chosen else _OLLAMA_CONTEXT, *trained[:1]])
+    images = card.capabilities is None or "vision" in card.capabilities
+    return Served(replace(endpoint, context=context, images=images), name, card.modified_at)
+
+
+async def _list(link: Link) -> list[_Model]:
+    try:
+        return (await _ask(link, _Listing, "/models")).data or []
+    except UnreachableError:
+        raise
+    except VerifierError as error:
+        if link.target.model:
+            return []
+        raise (TransientError if isinstance(error, TransientError) else SetupError)(
+            f"{link.target.address} did not list its models, so name one with model=, --model "
+            f"or FINEGRADE_MODEL. {error}"
+        ) from None
+
+
+async def _ask(link: Link, shape: type[T], path: str, body: object = None) -> T:
+    try:
+        async with asyncio.timeout(_SECONDS):
+            return decode(await link.send(path, body), shape)
+    except TimeoutError:
+        raise TransientError(f"{link.target.address} gave no reply in {_SECONDS:g} s.") from None

@@ -10,6 +10,7 @@ from finegrade.errors import InputError
 from finegrade.usage import Price
 
 Fields = Mapping[str, Any]
+VERTEX_URL = "https://aiplatform.googleapis.com"
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,12 @@ class Endpoint:
     prefill: bool | None = None
     prefill_fields: Fields = field(default_factory=dict)
     prefix_path: str = ""  # a route of its own for prefills, which marks them with `prefix`
-    top_logprobs: int = 20
+    top_logprobs: int = 20  # for a Decisions endpoint, the most levels
     integer_logprobs: bool = False
     named_tokens: Literal["", "vllm", "sglang"] = ""
     limit_field: str = "max_tokens"
     temperature: bool = True
+    images: bool = True
     breakpoints: bool = False
     routing_field: str = ""
     warmups: int = 1
@@ -46,6 +48,15 @@ class Endpoint:
     context: int | None = None
     price_list: str = ""  # the provider's id in genai-prices
     price: Price | None = None
+
+    def __post_init__(self) -> None:
+        if self.concurrency < 1 or min(self.top_logprobs, self.warmups, self.thinking_room) < 0:
+            raise ValueError("concurrency must be at least 1, and no count may be negative")
+
+    @property
+    def decides(self) -> bool:
+        """Whether it returns a distribution in place of text."""
+        return self.wire.endswith("-decisions")
 
 
 _COMPATIBLE = Endpoint(
@@ -115,7 +126,9 @@ def _hosted(name: str, url: str, **differences: Any) -> Endpoint:
 _ROWS = (
     _COMPATIBLE,
     _OPENAI,
-    replace(_OPENAI, name="openai-decisions", wire="openai-decisions", thinking_off={}),
+    replace(
+        _OPENAI, name="openai-decisions", wire="openai-decisions", thinking_off={}, top_logprobs=10
+    ),
     replace(
         _OPENAI,
         name="azure",
@@ -134,12 +147,12 @@ _ROWS = (
         wire="gemini-decisions",
         default_model="gemini-decision-1",
         thinking_off={},
-        warmups=0,
+        top_logprobs=255,
     ),
     replace(
         _GEMINI,
         name="vertex",
-        url="https://aiplatform.googleapis.com",
+        url=VERTEX_URL,
         url_variable="GOOGLE_VERTEX_BASE_URL",
         key_variables=("VERTEX_API_KEY",),
         vertex=True,
@@ -193,7 +206,6 @@ _ROWS = (
         owned_by="library",
         thinking_off={"think": False},
         prefill=None,  # it depends on the model's template
-        prefill_fields={},
         concurrency=4,
     ),
 )

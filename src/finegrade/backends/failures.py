@@ -4,7 +4,7 @@ import email.utils
 import math
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -23,22 +23,28 @@ from finegrade.errors import (
 
 T = TypeVar("T")
 
+TEXT_ONLY = "This model reads only text. Choose one that takes images."
 _MESSAGE_LIMIT = 600
+_NETWORK = {"OSError", "RequestError", "TransportError", "ClientError", "APIConnectionError"}
+_CONNECTING = {"ConnectError", "ConnectTimeout", "ClientConnectorError"}
+_WORDS = ("error", "message", "detail", "details", "msg", "metadata", "raw")
+_FACTS = ("type", "code", "param", "loc", "n_ctx", "n_prompt_tokens", "retryDelay")
 _OVERFLOW = (
     r"context[ _](length|size|window|limit)|prompt is too long|maximum model length"
     r"|input token count|maximum allowed (input )?length|input length|request_too_large"
-    r"|prompt is longer|max_new_tokens. must be <="
+    r"|prompt is longer|max_new_tokens. must be <=|at least 1, got -"
 )
 _CONTEXT_LIMIT = (
     r"n_ctx\W+(\d+)",
-    r"(?:context (?:length|size|window)|model length|length|allowed|limit)(?: is| of)?[ (]+(\d+)",
+    r"(?:context (?:length|size|window)|(?:model|allowed) length|allowed|limit)"
+    r"(?: is| of)?[ (]+(\d+)",
     r"(?:>|<=) (\d+)",
 )
 _PROMPT_TOKENS = (
     r"n_prompt_tokens\W+(\d+)",
     r"(\d+) (?:in the messages|input tokens|of text input|tokens from the input|`inputs`)",
-    r"(?:resulted in|requested|about|too long:|count|input|length|prompt)[ (]+(\d+)(?!\))",
-    r"(?:count|input|length) \((\d+)",
+    r"(?:resulted in|requested|about|too long:) (\d+)",
+    r"(?:count|input|length|prompt) \((?:length )?(\d+)",
 )
 _NO_IMAGES = (
     r"(image|vision|multi-?modal)[^.]{0,60}(not (supported|enabled)|only supported|unsupported by)"
@@ -68,6 +74,9 @@ class UnreachableError(SetupError):
 
 def failure(target: Target, status: int, body: Any, headers: Mapping[str, str]) -> VerifierError:
     """The error for a reply's status and its body, whether that is decoded JSON or text."""
+    if isinstance(body, str):
+        with suppress(msgspec.DecodeError):
+            body = msgspec.json.decode(body)
     reason = target.redact(_describe(body))[:_MESSAGE_LIMIT]
     said = f"{target.endpoint.name} at {target.address} answered {status}: {reason}"
 
@@ -83,18 +92,18 @@ def failure(target: Target, status: int, body: Any, headers: Mapping[str, str]) 
     if status in (401, 403) or says(_BAD_KEY):
         return SetupError(f"{said}\nThe key was refused: {_set_key(target)}.")
     if says(_NO_IMAGES):
-        return InputError(f"{said}\nThis model reads only text. Choose one that takes images.")
+        return InputError(f"{said}\n{TEXT_ONLY}")
     # llama.cpp answers 500 when other requests have filled its shared context: that passes.
     if status == 413 or (status < 500 and says(_OVERFLOW)):
         return ContextError(said, _number(_CONTEXT_LIMIT, reason), _number(_PROMPT_TOKENS, reason))
     if says(r"can handle the requested parameters|role not supported|prefill is incompatible"):
         return RefusalError(said, reason)  # OpenRouter's 404, and the 500 of a chat template
-    if status in (404, 405, 410) or (status < 500 and says(_NO_MODEL)):
+    if 300 <= status < 400 or status in (404, 405, 410) or (status < 500 and says(_NO_MODEL)):
         return SetupError(
             f"{said}\nThe model or the route is unknown there. Check the model's name (model=, "
             f"--model or FINEGRADE_MODEL) and the address ({_address_setting(target)})."
         )
-    if status in (408, 409, 425, 499) or (status >= 500 and status != 501):
+    if status < 300 or status in (408, 409, 425, 499) or (status >= 500 and status != 501):
         return TransientError(said)
     return RefusalError(said, reason)
 
@@ -114,16 +123,15 @@ def broken_link(target: Target, error: BaseException, answered: bool) -> Verifie
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
         causes.append(cause)
     said = target.redact(f"{type(causes[-1]).__name__}: {causes[-1]}")
-    connecting = any("Connect" + end == type(c).__name__ for c in causes for end in _CONNECT_ENDS)
-    if connecting and not answered and not isinstance(causes[-1], ConnectionResetError):
+    kinds = {kind.__name__ for cause in causes for kind in type(cause).__mro__}  # of any SDK
+    if not kinds & _NETWORK:
+        return SetupError(f"The client for {target.endpoint.name} could not send ({said}).")
+    if kinds & _CONNECTING and not answered and "ConnectionResetError" not in kinds:
         return UnreachableError(
             f"Nothing answers at {target.address} ({said}). "
             f"Start the server, or check the network and {_address_setting(target)}."
         )
     return TransientError(f"The connection to {target.address} failed ({said}).")
-
-
-_CONNECT_ENDS = ("Error", "Timeout")
 
 
 def decode(raw: bytes | str | msgspec.Raw, shape: type[T]) -> T:
@@ -145,10 +153,6 @@ def _describe(body: Any) -> str:
     return " ".join(words + ([f"({', '.join(facts)})"] if facts else []))
 
 
-_WORDS = ("error", "message", "detail", "details", "msg", "metadata", "raw")
-_FACTS = ("type", "code", "param", "loc", "n_ctx", "n_prompt_tokens", "retryDelay")
-
-
 def _number(patterns: tuple[str, ...], text: str) -> int | None:
     matches = (re.search(pattern, text, re.IGNORECASE) for pattern in patterns)
     return next((int(match[1]) for match in matches if match), None)
@@ -157,11 +161,12 @@ def _number(patterns: tuple[str, ...], text: str) -> int | None:
 def _retry_after(headers: Mapping[str, str], reason: str) -> float | None:
     stated = headers.get("retry-after", "")
     in_body = re.search(r"retryDelay=([\d.]+)s", reason)
-    for read in (
+    readers: tuple[Callable[[], float], ...] = (
         lambda: float(headers.get("retry-after-ms", "")) / 1000,
         lambda: float(stated or (in_body[1] if in_body else "")),
         lambda: email.utils.parsedate_to_datetime(stated).timestamp() - time.time(),
-    ):
+    )
+    for read in readers:
         with suppress(ValueError):
             if math.isfinite(seconds := read()):
                 return max(0.0, seconds)

@@ -49,6 +49,8 @@ class Learner:
     def refused(self, request: Request, plan: Plan, known: Quirks, reason: str) -> bool:
         """Whether to send again. `known` is what was known when the plan was made."""
         lesson = _stated(plan, reason)
+        if lesson and known | lesson == known:
+            lesson = None  # it did not help the last time
         if lesson and not lesson.refused & self._accepted:
             self.known |= lesson
             return True
@@ -84,13 +86,13 @@ def _stated(plan: Plan, reason: str) -> Quirks | None:
             if re.search(_sign(name, name in plan.endpoint.thinking_off), reason):
                 return _without(name, thinks=bool(re.search(_MUST_THINK, reason)))
     if named[:1] == ["logprobs"]:
-        if caps := [n for n in numbers if 0 < n < plan.top_logprobs]:
+        if caps := [n for n in numbers if 1 < n < plan.top_logprobs]:
             return Quirks(top_logprobs=max(caps))
         if plan.top_logprobs > _COMMON_CAP and re.search(r"top_logprobs|range|exceed|too ", reason):
             return Quirks(top_logprobs=_COMMON_CAP)
     if named:
         return _without(named[0])
-    if plan.limit_field and re.search(r"max_?(completion_|output_?)?tokens", reason):
+    if re.search(r"max_?(completion_|output_?)?tokens", reason):
         return _about_limit(plan, reason, numbers)
     return None
 
@@ -108,15 +110,17 @@ def _about_limit(plan: Plan, reason: str, numbers: list[int]) -> Quirks | None:
         floor = min((n for n in numbers if n > plan.limit), default=_COMMON_MINIMUM)
         if floor > plan.limit:
             return Quirks(min_tokens=floor)
-        return None if plan.limit > plan.request.max_tokens + 1024 else Quirks(thinks=True)
+        return Quirks(thinks=True)
     if caps := [n for n in numbers if 256 <= n < plan.limit and n not in (400, 422)]:
         return Quirks(max_tokens=max(caps))
-    return _without(plan.limit_field)
+    return _without(plan.limit_field) if plan.limit_field else None
 
 
 def _guess(plan: Plan, suspects: frozenset[str], untried: bool) -> Quirks | None:
     """The next thing to do without, the likeliest and least missed first."""
-    for feature in ("named_tokens", "breakpoints", *plan.fields, "prefill", "temperature"):
+    extra = plan.endpoint.extra  # asked for on purpose
+    ours = [name for name in plan.fields if name not in extra]
+    for feature in ("named_tokens", "breakpoints", *ours, "prefill", "temperature", *extra):
         if feature in suspects:
             return _without(feature)
     if "logprobs" in suspects and plan.top_logprobs > _COMMON_CAP:

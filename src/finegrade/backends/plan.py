@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 from finegrade.backends.endpoints import Endpoint, Fields
 from finegrade.backends.protocol import Request
-from finegrade.content import Content, estimate_tokens
+from finegrade.content import Content, estimate_tokens, text_of
 
 UNLIMITED = 10**9
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 _ROOM_FOR_TAGS = 48
+_ROUTED_CHARS = 1024
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class Plan:
             "breakpoints": self.breakpoints,
             self.limit_field: self.limit_field,
         }
+        if self.endpoint.decides:
+            used = {"breakpoints": self.breakpoints}
         return frozenset(name for name, value in used.items() if value).union(self.fields)
 
 
@@ -92,6 +95,8 @@ def make_plan(endpoint: Endpoint, model: str, request: Request, quirks: Quirks) 
 
     logprobs = bool(request.labels) and takes("logprobs")
     top_logprobs = min(endpoint.top_logprobs, quirks.top_logprobs) if logprobs else 0
+    named = endpoint.named_tokens == "vllm" or (endpoint.named_tokens and not has_images(request))
+    limit_fields = (endpoint.limit_field, *_LIMIT_FIELDS) if endpoint.wire == "chat" else ()
     system = request.system if takes("system") else ""
     return Plan(
         endpoint,
@@ -104,14 +109,24 @@ def make_plan(endpoint: Endpoint, model: str, request: Request, quirks: Quirks) 
         question=request.question,
         prefill=prefill,
         top_logprobs=top_logprobs,
-        named_tokens=bool(endpoint.named_tokens and prefill and logprobs and takes("named_tokens")),
-        limit_field=next(filter(takes, (endpoint.limit_field, *_LIMIT_FIELDS)), ""),
+        named_tokens=bool(named and prefill and logprobs and takes("named_tokens")),
+        limit_field=next(filter(takes, limit_fields), ""),
         limit=min(max(limit, quirks.min_tokens), quirks.max_tokens),
         temperature=request.temperature if endpoint.temperature and takes("temperature") else None,
         may_think=may_think,
         breakpoints=endpoint.breakpoints and bool(request.shared) and takes("breakpoints"),
         fields={name: value for name, value in fields.items() if takes(name)},
     )
+
+
+def has_images(request: Request) -> bool:
+    return not all(isinstance(part, str) for part in request.shared)
+
+
+def extra_output(endpoint: Endpoint, quirks: Quirks) -> int:
+    """The most tokens that a plan may add to a request's limit."""
+    thinks = endpoint.thinking_on or quirks.thinks or quirks.thinks_when_allowed
+    return max(_ROOM_FOR_TAGS, quirks.min_tokens) + (endpoint.thinking_room if thinks else 0)
 
 
 def _encodable(request: Request) -> Request:
@@ -130,7 +145,6 @@ def _encodable(request: Request) -> Request:
 
 
 def _routing_key(request: Request) -> str:
-    """The same for all prompts of one task, so that they reach the machine with its prefix."""
-    first = request.shared[0]
-    start = first.encode() if isinstance(first, str) else first.data
-    return hashlib.blake2b(request.system.encode() + start, digest_size=12).hexdigest()
+    """The same for prompts that start alike, so that they reach the machine with their prefix."""
+    start = request.system + text_of(request.shared)[:_ROUTED_CHARS]
+    return hashlib.blake2b(start.encode(), digest_size=12).hexdigest()

@@ -80,6 +80,7 @@ class Profile:
     warmups: int = 1  # requests that must end before their prefix is cached; 0 if none need wait
     concurrency: int = 64
     price: Callable[[Usage], float] | None = None  # dollars for one request
+    extra_output: int = 0  # tokens that it may write beyond `max_tokens`, for thinking
 
 
 @runtime_checkable

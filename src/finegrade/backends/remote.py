@@ -5,15 +5,15 @@ import importlib
 from dataclasses import replace
 
 from finegrade.backends.discovery import Served, discover
-from finegrade.backends.failures import RefusalError
+from finegrade.backends.failures import TEXT_ONLY, RefusalError
 from finegrade.backends.learner import Learner
 from finegrade.backends.link import Link
-from finegrade.backends.plan import make_plan
+from finegrade.backends.plan import extra_output, has_images, make_plan
 from finegrade.backends.prices import look_up
 from finegrade.backends.protocol import Profile, Reply, Request
 from finegrade.backends.target import Target
 from finegrade.bridge import bridged
-from finegrade.errors import AdaptedError
+from finegrade.errors import AdaptedError, InputError
 
 
 class RemoteBackend:
@@ -30,13 +30,20 @@ class RemoteBackend:
 
     @bridged
     async def profile(self) -> Profile:
-        _, profile = await self._meet()
-        lost = self._learner.known.refused & {"prefill", "logprobs"}
-        return replace(profile, **dict.fromkeys(lost, False)) if lost else profile  # type: ignore[arg-type]
+        served, profile = await self._meet()
+        known = self._learner.known
+        return replace(
+            profile,
+            prefill=False if "prefill" in known.refused else profile.prefill,
+            logprobs=profile.logprobs and "logprobs" not in known.refused,
+            extra_output=extra_output(served.endpoint, known),
+        )
 
     @bridged
     async def complete(self, request: Request) -> Reply:
-        served, _ = await self._meet()
+        served, profile = await self._meet()
+        if has_images(request) and not served.endpoint.images:
+            raise InputError(f"{profile.name}: {TEXT_ONLY}")
         known = self._learner.known
         plan = make_plan(served.endpoint, served.model, request, self._learner.quirks(request))
         module = "named" if plan.named_tokens else served.endpoint.wire.rpartition("-")[2]
@@ -55,6 +62,7 @@ class RemoteBackend:
         task = self._meeting
         if task is None or (task.done() and (task.cancelled() or task.exception())):
             task = self._meeting = asyncio.create_task(self._look())
+            task.add_done_callback(lambda t: t.cancelled() or t.exception())  # callers may be gone
         return task.result() if task.done() else await asyncio.shield(task)
 
     async def _look(self) -> tuple[Served, Profile]:
@@ -63,16 +71,15 @@ class RemoteBackend:
         served = await discover(self._link)
         row = served.endpoint
         listing = look_up(row, served.model)
-        decides = row.wire.endswith("decisions")
         settings = row.wire, row.extra, row.thinking_off, row.thinking_on, row.top_logprobs
         return served, Profile(
             name=f"{target.endpoint.name}:{served.model}",
             identity=f"{target.address} {served.weights} {settings}",
             context=listing.context,
             logprobs=row.top_logprobs > 0,
-            prefill=decides or row.prefill,
-            exact=decides,
-            writes=not decides,
+            prefill=row.decides or row.prefill,
+            exact=row.decides,
+            writes=not row.decides,
             warmups=row.warmups,
             concurrency=row.concurrency,
             price=listing.price,

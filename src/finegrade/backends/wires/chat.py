@@ -10,13 +10,13 @@ from finegrade.backends.failures import decode, failure_inside
 from finegrade.backends.link import Link
 from finegrade.backends.plan import Plan
 from finegrade.backends.protocol import PlainToken, Reply, Token
-from finegrade.backends.wires.parts import Block, data_url, openai_blocks
+from finegrade.backends.wires.parts import Block, conversation, data_url, openai_blocks
 from finegrade.backends.wires.tokens import LazyToken, spelled, with_own
 from finegrade.content import Part
 from finegrade.errors import TransientError
 from finegrade.usage import Usage
 
-_FINISH: dict[str | None, Literal["length", "blocked"]] = {
+_FINISH: dict[str | None, Literal["stop", "length", "blocked"]] = {
     "length": "length",
     "content_filter": "blocked",
 }
@@ -97,12 +97,10 @@ def body(plan: Plan) -> dict[str, Any]:
     endpoint = plan.endpoint
     content = openai_blocks(plan, _block)
     plain = len(content) == 1 and content[0].keys() == {"type", "text"}
-    messages: list[Block] = [{"role": "system", "content": plan.system}] if plan.system else []
-    messages.append({"role": "user", "content": content[0]["text"] if plain else content})
+    user = {"content": content[0]["text"] if plain else content}
+    messages = conversation(plan, user, {"prefix": True} if endpoint.prefix_path else None)
     fields: dict[str, Any] = {"model": plan.model, "messages": messages}
     if plan.prefill:
-        marked = {"prefix": True} if endpoint.prefix_path else {}
-        messages.append({"role": "assistant", "content": plan.prefill, **marked})
         fields |= endpoint.prefill_fields
     if plan.top_logprobs and endpoint.integer_logprobs:
         fields["logprobs"] = plan.top_logprobs

@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from finegrade.backends.plan import Plan
-from finegrade.content import Image, Part
+from finegrade.content import Image, Part, text_of
 
 Block = dict[str, Any]
 
-OPENAI_BREAKPOINT = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+_OPENAI_BREAKPOINT = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _OPENAI_LOOKS_BACK = 80
 
 
@@ -26,7 +26,8 @@ def merged(parts: Iterable[Part]) -> list[Part]:
     """Neighbouring texts as one, since some servers put a line break between blocks."""
     result: list[Part] = []
     for is_text, run in itertools.groupby(filter(None, parts), lambda p: isinstance(p, str)):
-        result += ["".join(map(str, run))] if is_text else run
+        pieces = list(run)
+        result += [text_of(pieces)] if is_text else pieces
     return result
 
 
@@ -52,7 +53,16 @@ def blocks(
     return result
 
 
+def conversation(plan: Plan, user: Block, assistant: Block | None = None) -> list[Block]:
+    """The system message, the user's, and the prefill with the fields in `assistant`."""
+    messages = [{"role": "system", "content": plan.system}] if plan.system else []
+    messages.append({"role": "user", **user})
+    if plan.prefill:
+        messages.append({"role": "assistant", "content": plan.prefill, **(assistant or {})})
+    return messages
+
+
 def openai_blocks(plan: Plan, block: Callable[[Part], Block]) -> list[Block]:
     """OpenAI writes at the last four breakpoints and reads at the last eighty."""
     count = len(plan.shared)
-    return blocks(plan, block, range(count - _OPENAI_LOOKS_BACK, count), OPENAI_BREAKPOINT)
+    return blocks(plan, block, range(count - _OPENAI_LOOKS_BACK, count), _OPENAI_BREAKPOINT)
