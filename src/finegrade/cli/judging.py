@@ -1,26 +1,30 @@
 """The commands `score`, `compare` and `select`."""
 
-import os
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from finegrade.cli.inputs import STDIN, AsText, Problem, argument, problem_text
-from finegrade.cli.options import CHOOSING, JUDGING, Json, RecordPath, with_options
+from finegrade.cli.options import CALIBRATION, CHOOSING, JUDGING, Json, RecordPath, with_options
 from finegrade.cli.running import Job, Run
 from finegrade.errors import InputError
-from finegrade.tasks import BadTask, Task, count_tasks, read_tasks
-from finegrade.trajectories import UnknownFormatError, load_trajectory
+from finegrade.tasks import BadTask, Task, load_tasks
+from finegrade.tasks.finding import count_all, is_task_file
+from finegrade.tasks.roboreward import find_split
+from finegrade.trajectories import load_trajectories
+from finegrade.trajectories.archives import is_archive
 from finegrade.verifier import Verifier
 
 Inputs = Annotated[
     list[str] | None,
     Argument(
-        help="Candidates as text, files or - for standard input. Or one task file.",
+        help="Candidates as text, files or - for standard input. "
+        "Or one task file, or a folder or archive of runs.",
         show_default=False,
     ),
 ]
@@ -45,8 +49,8 @@ def _command(call: str, purpose: str) -> Any:
             raise InputError(f"Give candidates or a task file. See: finegrade {call} --help")
         inputs = inputs or [STDIN]
         jobs: Iterator[Job]
-        if problem is None and len(inputs) == 1 and _is_task_file(inputs[0]):
-            jobs, total = _jobs(call, read_tasks(inputs[0])), count_tasks(inputs[0])
+        if problem is None and len(inputs) == 1 and _holds_tasks(inputs[0]):
+            jobs, total = _jobs(call, load_tasks(inputs[0])), count_all(inputs)
         else:
             candidates = tuple(argument(given, text) for given in inputs)
             jobs, total = _jobs(call, iter([Task("", problem_text(problem, text), candidates)])), 1
@@ -55,7 +59,7 @@ def _command(call: str, purpose: str) -> Any:
         sys.exit(run.estimate(jobs) if dry_run else run.judge(jobs, total, record))
 
     command.__name__, command.__doc__ = call, purpose
-    return with_options(*JUDGING, *(CHOOSING if call == "select" else ()))(command)
+    return with_options(*JUDGING, CALIBRATION, *(CHOOSING if call == "select" else ()))(command)
 
 
 score = _command("score", "Give each candidate a reward from 0 to 1.")
@@ -63,19 +67,11 @@ compare = _command("compare", "Give the rewards of two candidates, judged side b
 select = _command("select", "Pick the best of several candidates.")
 
 
-def _is_task_file(given: str) -> bool:
-    """With no task given, a lone file is either a run, which holds its own, or a task file."""
-    if given == STDIN or not os.path.isfile(given):
-        return not os.path.isdir(given)
-    try:
-        next(read_tasks(given))
-    except InputError:
-        try:
-            load_trajectory(Path(given))
-        except UnknownFormatError:
-            return True
-        return False
-    return True
+def _holds_tasks(given: str) -> bool:
+    """With no task given, a lone path is either one run, which holds its own, or many tasks."""
+    if is_task_file(given) or find_split(Path(given)) or is_archive(Path(given)):
+        return True
+    return len(list(islice(load_trajectories(given), 2))) > 1
 
 
 def _jobs(call: str, tasks: Iterator[Task | BadTask]) -> Iterator[Job]:

@@ -48,10 +48,12 @@ JUDGING = (
     _option("max_workers", int, help="The most requests in flight."),
     _option("timeout", float, help="Seconds that one request may take."),
 )
+CALIBRATION = _option("calibration", Path, help="Give chances of being right, by this fitted file.")
 CHOOSING = (
     _option("strategy", str, help="adaptive, pivot, round-robin or pointwise."),
     _option("pivots", int, help="Run the pivot tournament with this many pivots."),
     _option("top", int, help="Score pointwise, then compare this many of the best in pairs."),
+    _option("auditor", str, help="A second model, to check the pick and report the gap."),
     _option("full_ranking", bool, "--full-ranking", help="Aim to order all, not only to pick one."),
 )
 # fmt: on

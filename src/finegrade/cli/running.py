@@ -124,7 +124,10 @@ def _best_reward(result: Result) -> float | None:
 def _record(job: Job, result: Result | VerifierError, evidence: bool) -> Record:
     if isinstance(result, VerifierError):
         return job.label | failure_record(result)
-    return job.label | to_record(result, evidence)
+    record = job.label | to_record(result, evidence)
+    if isinstance(job.task, Task) and job.task.sources and "candidate" not in job.label:
+        record["sources"] = job.task.sources
+    return record
 
 
 def _complain(job: Job, error: VerifierError) -> int:

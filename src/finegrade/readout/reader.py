@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
@@ -11,7 +11,8 @@ from finegrade.errors import SetupError
 from finegrade.prompts import Question
 from finegrade.readout.draws import Drawer
 from finegrade.scales import Distribution
-from finegrade.scheduler import Line, gather
+from finegrade.scheduler import Line, gather, metered
+from finegrade.usage import Usage
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Verdict:
     readout: str
     reasoning: str = ""
     cap: int | None = None  # the characters that each candidate was cut to
+    usage: Usage = field(default_factory=Usage)
 
 
 class Reader:
@@ -43,7 +45,9 @@ class Reader:
         key = (models, question.parts, question.scale, seed, self.samples, self.strict)
 
         async def work() -> bytes:
-            return msgspec.json.encode(await self._measure(question, seed))
+            with metered() as meter:
+                verdict = await self._measure(question, seed)
+            return msgspec.json.encode(replace(verdict, usage=meter.total))
 
         stored = await self.line.remember(
             hashlib.sha256(msgspec.msgpack.encode(key)).digest(), work

@@ -2,7 +2,7 @@
 
 from finegrade.scheduler.budget import Allowance, Budget, BudgetSpec, load_budget
 from finegrade.scheduler.cache import Cache, open_cache
-from finegrade.scheduler.line import Line, gather
+from finegrade.scheduler.line import Line, gather, metered
 from finegrade.scheduler.traffic import traffic_to
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Line",
     "gather",
     "load_budget",
+    "metered",
     "open_cache",
     "traffic_to",
 ]

@@ -2,8 +2,9 @@
 
 import asyncio
 import random
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -29,6 +30,7 @@ FIRST_DELAY_S, LONGEST_DELAY_S = 0.1, 5.0
 LONGEST_PAUSE_S = 300
 CACHEABLE_TOKENS = 1024  # providers cache no shorter prefix
 _TEMPLATE_TOKENS, _LARGEST_IMAGE_TOKENS = 100, 6000
+_meter: ContextVar[Tally | None] = ContextVar("meter", default=None)
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ class Line:
 
     async def _attempt(self, request: Request, profile: Profile) -> Reply:
         async with self.traffic.limiter.slot(profile.concurrency):
-            used = worst = _bill(_worst_case(request) if self.allowance else Usage(), profile)
+            used = worst = _bill(_worst_case(request, profile) if self.allowance else Usage(), profile)
             if self.allowance:
                 await self.allowance.reserve(worst)
             reported = Usage(calls=1)
@@ -121,19 +123,33 @@ class Line:
     def _count(self, usage: Usage) -> None:
         self.tally.add(usage)
         USAGE.add(usage)
+        if meter := _meter.get():
+            meter.add(usage)
+
+
+@contextmanager
+def metered() -> Iterator[Tally]:
+    """Counts what the block spends, on any line, and nothing that other tasks spend meanwhile."""
+    meter = Tally()
+    token = _meter.set(meter)
+    try:
+        yield meter
+    finally:
+        _meter.reset(token)
 
 
 def _bill(usage: Usage, profile: Profile) -> Usage:
     return replace(usage, calls=1, dollars=profile.price(usage) if profile.price else None)
 
 
-def _worst_case(request: Request) -> Usage:
+def _worst_case(request: Request, profile: Profile) -> Usage:
     """No tokenizer makes more than one token of a byte."""
     sizes = (
         len(p.encode()) if isinstance(p, str) else _LARGEST_IMAGE_TOKENS for p in request.parts
     )
     prompt = _TEMPLATE_TOKENS + sum(sizes)
-    return Usage(input_tokens=prompt, cache_write_tokens=prompt, output_tokens=request.max_tokens)
+    reply = request.max_tokens + profile.extra_output
+    return Usage(input_tokens=prompt, cache_write_tokens=prompt, output_tokens=reply)
 
 
 async def gather(work: Iterable[Awaitable[T]]) -> list[T]:

@@ -48,7 +48,7 @@ def count_tasks(path: str | os.PathLike[str]) -> int | None:
     if path == STDIN or not os.path.isfile(path) or os.path.getsize(path) > MAX_COUNTED_BYTES:
         return None
     try:
-        return sum(1 for _ in _records(path))
+        return sum(1 for _ in read_fields(path))
     except (InputError, OSError):
         return None
 
@@ -56,7 +56,7 @@ def count_tasks(path: str | os.PathLike[str]) -> int | None:
 def _tasks(path: str | os.PathLike[str], name: str) -> Iterator[Task | BadTask]:
     folder = Path(path).parent
     try:
-        for position, (line, fields, fault) in enumerate(_records(path)):
+        for position, (line, fields, fault) in enumerate(read_fields(path)):
             try:
                 if fault:
                     raise InputError(fault)
@@ -70,7 +70,8 @@ def _tasks(path: str | os.PathLike[str], name: str) -> Iterator[Task | BadTask]:
         raise InputError(f"{name}: {error}") from error
 
 
-def _records(path: str | os.PathLike[str]) -> Iterator[Record]:
+def read_fields(path: str | os.PathLike[str]) -> Iterator[Record]:
+    """Each record of the file as it stands, before any check of its fields."""
     suffix = Path(path).suffix.lower()
     with _open(path) as file:
         head, line = "", 1

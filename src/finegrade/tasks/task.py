@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from finegrade.content import Image
 from finegrade.errors import InputError
 
 TaskId = int | str
@@ -16,7 +17,7 @@ class Task:
 
     A candidate is text, the path of a file, or a run as parsed JSON. `labels` and `sources`
     have one entry a candidate: its true quality (None if unknown), and where it came from.
-    `images` are paths or URLs that belong to the problem.
+    `images` are paths, URLs or pictures that belong to the problem.
     """
 
     id: TaskId
@@ -24,7 +25,7 @@ class Task:
     candidates: tuple[Any, ...]
     labels: tuple[float | None, ...] | None = None
     sources: tuple[str, ...] | None = None
-    images: tuple[Path | str, ...] = ()
+    images: tuple[Path | str | Image, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,11 @@ from finegrade.selection.pointwise import pointwise
 from finegrade.selection.protocol import Outcome, Pool, Strategy
 from finegrade.selection.round_robin import round_robin
 from finegrade.usage import Usage
+from finegrade.verifier.calibration import criterion_means
 from finegrade.verifier.candidates import is_empty
 from finegrade.verifier.judge import Judge
 from finegrade.verifier.results import Selection
+from finegrade.verifier.scoring import reward
 
 PAPER_REPEATS, PAPER_PIVOTS = 4, 2
 USUAL_ANALYSIS_TOKENS = 1500
@@ -67,7 +69,11 @@ async def _play(judge: Judge, entrants: list[int]) -> Outcome:
             wave = strategy.send(await judge.ask(asks))
     except StopIteration as end:
         outcome: Outcome = end.value
+    if not (judge.setup.calibration and judge.readings):
         return outcome
+    means = criterion_means(judge.readings, judge.case.candidates, judge.setup.rubric)
+    chances = [reward(judge, i, own) if (own := means[i]) else None for i in entrants]
+    return Outcome(chances, chances, None)
 
 
 def _strategy(judge: Judge, pool: Pool) -> Strategy:

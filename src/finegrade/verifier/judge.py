@@ -17,6 +17,7 @@ from finegrade.scales import WINNER
 from finegrade.scheduler import gather
 from finegrade.selection.protocol import Ask, Scores
 from finegrade.usage import Tally
+from finegrade.verifier.calibration import Setting, rubric_digest, scale_name
 from finegrade.verifier.candidates import Case, is_empty
 from finegrade.verifier.results import Reading
 from finegrade.verifier.setup import Setup
@@ -44,15 +45,31 @@ class Judge:
         self._scores: dict[Ask, Scores] = {}
 
     @classmethod
-    async def open(cls, setup: Setup, case: Case) -> "Judge":
-        tally, members = Tally(), []
+    async def open(cls, setup: Setup, case: Case, tally: Tally | None = None) -> "Judge":
+        tally, members = tally or Tally(), []
         for reader in setup.readers(tally):
             profile, scorer = await reader.line.profile(), await reader.scorer.profile()
             name = (
                 profile.name if reader.scorer is reader.line else f"{profile.name} > {scorer.name}"
             )
             members.append(Member(name, profile, Style.of(setup, profile), reader))
-        return cls(setup, case, members, tally)
+        judge = cls(setup, case, members, tally)
+        if setup.calibration:
+            setup.calibration.require(judge.setting, setup.rubric)
+        return judge
+
+    @property
+    def setting(self) -> Setting:
+        styles = [member.style for member in self.members]
+        used = (scale for style in styles for scale in style.scales[: self.repeats()])
+        return Setting(
+            self._model,
+            rubric_digest(self.setup.rubric),
+            tuple(dict.fromkeys(map(scale_name, used))),
+            self.setup.options.readout,
+            any(style.reasoning for style in styles),
+            any(len(reading.slots) == 2 for reading in self.readings),
+        )
 
     @property
     def max_repeats(self) -> int | None:
@@ -86,7 +103,7 @@ class Judge:
         """The fields that all results share."""
         warnings = [*warnings, *self._warnings()]
         for warning in warnings:
-            _log_once(warning)
+            log_once(warning)
         return {
             "problem": text_of(self.case.problem),
             "candidates": [text_of(candidate) for candidate in self.case.candidates],
@@ -123,7 +140,7 @@ class Judge:
             scores = (scores[0], 1 - scores[0])
         shown, cut = fitted(question, verdict.cap)
         found = (scores, verdict.distributions, readout, verdict.reasoning)
-        return Reading(*about, shown.parts, *found, cut)
+        return Reading(*about, shown.parts, *found, cut, usage=verdict.usage)
 
     def _causes(self) -> str:
         errors = Counter(reading.error for reading in self.readings if reading.error)
@@ -136,6 +153,8 @@ class Judge:
                 yield f"Candidate {index} is empty."
         if failed := sum(reading.scores is None for reading in readings):
             yield f"{failed} of {len(readings)} readings failed,and are left out: {self._causes()}."
+        if self.setup.calibration and readings:
+            yield from self.setup.calibration.doubts(self.setting)
         if self.budget_spent:
             yield "The budget ran out, so this result rests on the readings made until then."
         if sampled := sorted({r.model for r in readings if r.readout == "sampling"}):
@@ -153,5 +172,5 @@ class Judge:
 
 
 @functools.lru_cache(maxsize=256)
-def _log_once(warning: str) -> None:
+def log_once(warning: str) -> None:
     logging.getLogger("finegrade").warning(warning)

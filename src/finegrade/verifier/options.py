@@ -13,6 +13,7 @@ from finegrade.rubrics import CriteriaLike
 from finegrade.scales import ScaleSpec
 from finegrade.scheduler import BudgetSpec
 from finegrade.usage import Usage
+from finegrade.verifier.calibration import Calibration
 
 STRATEGIES = ("adaptive", "pivot", "round-robin", "pointwise")
 READOUTS = ("expected", "discrete", "winner")
@@ -42,9 +43,11 @@ class Options:
     model: Model | Sequence[Model] | None = None
     client: Any = field(default=None, repr=False)
     scorer: Model | None = None
+    auditor: Model | None = None
     readout: str = "expected"
     samples: int = 3
     strict: bool = False
+    calibration: Calibration | str | os.PathLike[str] | None = None
     # Which readings `select` makes
     strategy: str | None = None
     pivots: int | None = None
@@ -73,6 +76,8 @@ class Options:
         self._require("strategy", self.strategy in (None, *STRATEGIES), f"one of {STRATEGIES}")
         self._require("readout", self.readout in READOUTS, f"one of {READOUTS}")
         self._require("price", self.price is None or callable(self.price), "a finegrade.Price")
+        saved = isinstance(self.calibration, Calibration | str | os.PathLike | None)
+        self._require("calibration", saved, "the path of a calibration file")
         self._require("model", bool(self.models), "a model, or a list of at least one")
         if len({self.strategy, self.pivots and "pivot", self.top and "pointwise"} - {None}) > 1:
             raise InputError("`pivots` goes with strategy='pivot', and `top` with 'pointwise'.")

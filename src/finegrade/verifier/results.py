@@ -24,6 +24,7 @@ class Reading:
     reasoning: str = field(default="", repr=False)
     cut: int = 0  # characters left out of the candidates to fit the context
     error: str | None = None
+    usage: Usage = field(default=Usage(), repr=False)  # what it cost when it was first made
 
     @property
     def prompt(self) -> str:
@@ -71,6 +72,16 @@ class Comparison(Result):
         return self.rewards[index]
 
 
+@dataclass(frozen=True)
+class Audit:
+    """What a second model made of the pick and a sample of the other candidates."""
+
+    model: str
+    index: int  # its own pick among them
+    rewards: dict[int, float]  # by candidate
+    gap: float  # the verifier's rewards less these, on average; above 0, it is the kinder one
+
+
 @dataclass(frozen=True, kw_only=True)
 class Selection(Result):
     """The best of several candidates. Lists follow the order in which they were given."""
@@ -83,3 +94,4 @@ class Selection(Result):
     confidence: float | None  # the chance that unlimited calls would pick the same
     n_comparisons: int
     strategy: str
+    audit: Audit | None = None

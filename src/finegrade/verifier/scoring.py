@@ -7,20 +7,22 @@ from statistics import fmean
 
 from finegrade.errors import InputError
 from finegrade.selection.protocol import Ask
+from finegrade.verifier.calibration import length_of
 from finegrade.verifier.judge import Judge
 from finegrade.verifier.results import Comparison, Score
 
 
 async def score(judge: Judge) -> Score:
     (by_criterion,) = await rewards_by_criterion(judge, [(0,)])
-    return Score(value=weigh(judge, by_criterion), by_criterion=by_criterion, **judge.evidence())
+    value = reward(judge, 0, by_criterion)
+    return Score(value=value, by_criterion=by_criterion, **judge.evidence())
 
 
 async def compare(judge: Judge) -> Comparison:
     if (count := len(judge.case.candidates)) != 2:
         raise InputError(f"A comparison takes two candidates, not {count}. Use `select`.")
     first, second = await rewards_by_criterion(judge, [(0, 1), (1, 0)])
-    a, b = weigh(judge, first), weigh(judge, second)
+    a, b = reward(judge, 0, first), reward(judge, 1, second)
     return Comparison(
         rewards=(a, b),
         by_criterion={name: (first[name], second[name]) for name in first},
@@ -53,6 +55,13 @@ async def rewards_by_criterion(
 
     shown = sorted({candidate for order in orders for candidate in order})
     return [{c.name: mean(candidate, i) for i, c in enumerate(criteria)} for candidate in shown]
+
+
+def reward(judge: Judge, candidate: int, by_criterion: dict[str, float]) -> float:
+    """The weighted mean over criteria or, with a calibration, the chance of being right."""
+    if calibration := judge.setup.calibration:
+        return calibration.chance(by_criterion, length_of(judge.case.candidates[candidate]))
+    return weigh(judge, by_criterion)
 
 
 def weigh(judge: Judge, by_criterion: dict[str, float]) -> float:

@@ -1,5 +1,6 @@
 """Options, resolved into the things that they name."""
 
+import copy
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from finegrade.rubrics import load_rubric
 from finegrade.scales import load_scale
 from finegrade.scheduler import Allowance, Line, load_budget, open_cache, traffic_to
 from finegrade.usage import Tally
+from finegrade.verifier.calibration import load_calibration
 from finegrade.verifier.options import Model, Options
 
 
@@ -22,9 +24,18 @@ class Setup:
         if options.ground_truth_note is not None:
             self.rubric = replace(self.rubric, note=options.ground_truth_note)
         self.scale = None if options.scale is None else load_scale(options.scale)
+        saved = options.calibration
+        self.calibration = None if saved is None else load_calibration(saved)
         self.allowance = None if options.budget is None else Allowance(load_budget(options.budget))
         self.cache = open_cache(options.cache)
         self.window = 2 * (options.max_workers or 64)  # tasks under way, to keep the limit full
+
+    def with_model(self, model: Model, scorer: Model | None = None, **changes: Any) -> "Setup":
+        """The same questions, cache and budget, for another model."""
+        other = copy.copy(self)
+        own = {"model": model, "scorer": scorer, "client": None, "price": None}
+        other.options = replace(self.options, **own | changes)
+        return other
 
     def line(self, model: Model | None, tally: Tally, client: Any = None) -> Line:
         options = self.options
