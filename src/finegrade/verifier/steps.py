@@ -1,8 +1,9 @@
 """Turns whatever users hold into the steps of a run, and renders each step once."""
 
+import math
 import os
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,16 @@ from finegrade.content import Content, Part, text_of
 from finegrade.errors import InputError
 from finegrade.media import is_media, load_images
 from finegrade.prompts.quoting import quote_content
-from finegrade.trajectories import Block, Step, Trajectory, load_trajectory, parse_trajectory
+from finegrade.trajectories import (
+    Block,
+    Step,
+    Trajectory,
+    UnknownFormatError,
+    load_trajectories,
+    parse_trajectory,
+)
+from finegrade.trajectories.documents import read_beside, reading, records_with
+from finegrade.trajectories.parsing import only
 from finegrade.trajectories.render import render
 from finegrade.verifier.candidates import MAX_CHARS, Candidate, listed
 
@@ -23,9 +33,10 @@ def open_run(given: Any) -> Trajectory:
         case os.PathLike() if is_media(given):
             run = Trajectory("", tuple(map(open_step, load_images(given))))
         case os.PathLike():
-            run = load_trajectory(Path(given))
+            with reading(given):
+                run = only(load_runs(Path(given)))
         case Mapping():
-            run = parse_trajectory(given)
+            run = _plain_run(given, "") if _is_plain(given) else parse_trajectory(given)
         case str():
             raise InputError("`steps` must be a list, not one string. For a file, pass a Path.")
         case _:
@@ -35,6 +46,37 @@ def open_run(given: Any) -> Trajectory:
     if not run.steps:
         raise InputError("The run has no steps yet.")
     return run
+
+
+def load_runs(path: Path) -> Iterator[Trajectory]:
+    """The runs in a log, a folder or an archive, or in JSON of the form `{problem, steps}`."""
+    try:
+        yield from load_trajectories(path)
+    except UnknownFormatError:
+        data = read_beside(path)
+        records = data if records_with(data, "steps") else [data]
+        if _is_texts(data):
+            records = [{"steps": data}]
+        if not all(map(_is_plain, records)):
+            raise
+        for number, record in enumerate(records, 1):
+            yield _plain_run(record, str(record.get("id", f"{path.name}, run {number}")))
+
+
+def _is_texts(data: Any) -> bool:
+    return isinstance(data, list) and bool(data) and all(isinstance(item, str) for item in data)
+
+
+def _is_plain(record: Any) -> bool:
+    return isinstance(record, Mapping) and _is_texts(record.get("steps"))
+
+
+def _plain_run(record: Mapping[str, Any], source: str) -> Trajectory:
+    problem, label = record.get("problem", ""), record.get("label")
+    if not isinstance(problem, str) or not isinstance(label, int | float | None):
+        raise InputError(f"In {source or 'a run'}, `problem` must be text and `label` a number.")
+    label = None if label is None or math.isnan(label) else float(label)
+    return Trajectory(problem, tuple(map(open_step, record["steps"])), label, source=source)
 
 
 def open_step(given: Any, images: Any = None) -> Step:
@@ -47,9 +89,9 @@ def open_step(given: Any, images: Any = None) -> Step:
         case Candidate(text, shown):
             blocks = open_step(text, shown).blocks
         case Mapping() | [Mapping(), *_]:
-            # With a task in front, a user's message counts as part of the turn.
+            # Once the agent has had a turn, a user's message no longer counts as the task.
             turn = [given] if isinstance(given, Mapping) else given
-            run = parse_trajectory([{"role": "user", "content": "task"}, *turn])
+            run = parse_trajectory([{"role": "assistant", "content": ""}, *turn])
             blocks = tuple(block for step in run.steps for block in step.blocks)
         case None | int() | float():
             raise InputError(f"A step must be text, messages or a picture, not {given!r}.")
@@ -85,7 +127,9 @@ class Prefixes:
 
     def truncate(self, count: int) -> None:
         """Keep the first steps only. Later steps must not refer to lines of the dropped ones."""
+        parts = self.parts
         self._restart(self.steps[:count])
+        self.parts = parts[: len(self.parts)]  # equal, and earlier readings already hold these
 
     def _restart(self, steps: list[Step]) -> None:
         self.steps: list[Step] = []

@@ -62,10 +62,20 @@ class StopRule:
                 f"on {model} with {tuple(criteria)}. Use those, or fit the rule again."
             )
 
+    @classmethod
+    def check_writable(cls, path: str | os.PathLike[str]) -> None:
+        """Refuse a path that `save` would refuse."""
+        if not Path(path).parent.is_dir():
+            raise InputError(f"{path} cannot be written: its folder does not exist.")
+        try:
+            if os.path.exists(path):
+                cls.load(path)
+        except InputError as error:
+            raise InputError(f"{path} exists and is no stop rule. Name another file.") from error
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a new file, or over an earlier rule."""
-        if os.path.isfile(path):
-            StopRule.load(path)
+        self.check_writable(path)
         try:
             Path(path).write_bytes(msgspec.json.encode(header(KIND) | vars(self)) + b"\n")
         except OSError as error:

@@ -43,7 +43,7 @@ class ProgressTracker:
     @property
     def should_stop(self) -> bool:
         """Whether the stop rule has said stop. With no rule, never."""
-        return self.stop is not None and self.stop.stops_at(self.steps, self.scores) is not None
+        return self._curve is not None and self._curve.stops(self.stop)
 
     @bridged
     async def aupdate(self, step: Any, images: Any = None) -> float:
@@ -57,7 +57,7 @@ class ProgressTracker:
             try:
                 return await curve.score()
             except BaseException:
-                self._run.truncate(count)
+                curve.truncate(count)
                 raise
 
     @bridged

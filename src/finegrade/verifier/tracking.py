@@ -1,12 +1,16 @@
 """Scores the prefixes of a run, in turn, so that a prompt cache holds each for the next."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
-from finegrade.errors import InputError, UnjudgedError
+from finegrade.bridge import Work
+from finegrade.errors import InputError, UnjudgedError, VerifierError
+from finegrade.trajectories import Trajectory
+from finegrade.verifier.batch import in_order
 from finegrade.verifier.candidates import listed, open_case
 from finegrade.verifier.judge import Judge
 from finegrade.verifier.options import Options
@@ -65,6 +69,15 @@ class Curve:
                 raise
             return None
 
+    def truncate(self, count: int) -> None:
+        """Forget the steps after the first `count`, with their scores."""
+        if count < len(self.run):
+            self.run.truncate(count)
+            self.scores = {step: score for step, score in self.scores.items() if step <= count}
+
+    def stops(self, rule: StopRule | None) -> bool:
+        return bool(rule and rule.stops_at(list(self.scores), list(self.scores.values())))
+
     def result(self, checkpoints: Collection[int] | None = None) -> Progress:
         judge = self._judge()
         judge.readings, judge.budget_spent = self.whole.readings, self.whole.budget_spent
@@ -88,12 +101,17 @@ class Curve:
 
 
 async def track(
-    setup: Setup, problem: str | None, steps: Any, checkpoint_steps: Any = None
+    setup: Setup,
+    problem: str | None,
+    steps: Any,
+    checkpoint_steps: Any = None,
+    stop: StopRule | None = None,
 ) -> Progress:
+    """The whole curve. `stop` ends nothing here: it is only checked against the verifier."""
     run = await asyncio.to_thread(open_run, steps)
     last = len(run.steps)
-    checkpoints = read_checkpoints(checkpoint_steps, last)
-    curve = await Curve.open(setup, problem or run.problem, Prefixes())
+    checkpoints = _checkpoints(checkpoint_steps, last)
+    curve = await Curve.open(setup, problem or run.problem, Prefixes(), stop)
     with ticking(setup.options.progress) as tick:
         for number, step in enumerate(run.steps, 1):
             curve.run.append(step)
@@ -102,7 +120,26 @@ async def track(
     return curve.result(checkpoints)
 
 
-def read_checkpoints(given: Any, last: int) -> Collection[int]:
+def track_many(
+    setup: Setup,
+    runs: Iterable[Trajectory],
+    problem: str | None = None,
+    every: int = 1,
+    stop: StopRule | None = None,
+) -> Iterator[tuple[Trajectory, Progress | VerifierError]]:
+    """Each run with its curve or its error, in order, scored at `every` steps and at its last."""
+
+    def work(run: Trajectory) -> Work[Progress]:
+        last = len(run.steps)
+        return track(setup, problem, run, {*range(every, last, every), last}, stop)
+
+    # Runs that take turns on one engine would push each other's prefixes out of its memory.
+    with closing(in_order(runs, work, 1 if setup.engines() else setup.window)) as started:
+        for run, future in started:
+            yield run, future.result()
+
+
+def _checkpoints(given: Any, last: int) -> Collection[int]:
     if given is None:
         return range(1, last + 1)
     steps = listed(given, "checkpoint_steps")
