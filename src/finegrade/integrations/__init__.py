@@ -1,0 +1,1 @@
+"""Adapters for training and evaluation frameworks. Import the one that you need by its name."""
