@@ -1,11 +1,12 @@
 """Fine-grained rewards from the probabilities of a language model's score tokens."""
 
-from finegrade.errors import InputError, SetupError, UnjudgedError, VerifierError
+from finegrade.errors import InputError, SetupError, UnchosenError, UnjudgedError, VerifierError
 from finegrade.rubrics import Criterion, Rubric
 from finegrade.scheduler import Budget
 from finegrade.trajectories import Trajectory, load_trajectory
 from finegrade.usage import USAGE, Price, Usage, token_usage
 from finegrade.verifier import (
+    BestOf,
     Candidate,
     Comparison,
     Progress,
@@ -18,12 +19,14 @@ from finegrade.verifier import (
 )
 from finegrade.verifier.record import to_record
 from finegrade.verifier.shortcuts import (
+    abest_of,
     acompare,
     aestimate,
     ascore,
     aselect,
     aselect_many,
     atrack,
+    best_of,
     compare,
     estimate,
     score,
@@ -34,6 +37,7 @@ from finegrade.verifier.shortcuts import (
 
 __all__ = [
     "USAGE",
+    "BestOf",
     "Budget",
     "Candidate",
     "Comparison",
@@ -49,16 +53,19 @@ __all__ = [
     "SetupError",
     "StopRule",
     "Trajectory",
+    "UnchosenError",
     "UnjudgedError",
     "Usage",
     "Verifier",
     "VerifierError",
+    "abest_of",
     "acompare",
     "aestimate",
     "ascore",
     "aselect",
     "aselect_many",
     "atrack",
+    "best_of",
     "compare",
     "estimate",
     "load_trajectory",

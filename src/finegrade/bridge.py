@@ -13,10 +13,13 @@ from concurrent.futures import Future
 from contextvars import ContextVar, copy_context
 from typing import Any, ParamSpec, TypeVar
 
+from finegrade.errors import InputError
+
 P = ParamSpec("P")
 T = TypeVar("T")
 Work = Coroutine[Any, Any, T]
 
+_THREAD = "finegrade-loop"
 _home: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("home", default=None)
 _loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process, since a fork loses the thread
 _lock = threading.Lock()
@@ -26,7 +29,7 @@ def _loop() -> asyncio.AbstractEventLoop:
     with _lock:
         if os.getpid() not in _loops:
             loop = _loops[os.getpid()] = asyncio.new_event_loop()
-            threading.Thread(target=loop.run_forever, name="finegrade", daemon=True).start()
+            threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
         return _loops[os.getpid()]
 
 
@@ -42,6 +45,9 @@ def submit(work: Work[T], home: asyncio.AbstractEventLoop | None = None) -> Futu
 
 def run(work: Work[T]) -> T:
     """Wait for `work` from sync code. Ctrl-C cancels it."""
+    if threading.current_thread().name == _THREAD:
+        work.close()
+        raise InputError("A back end's own code must await finegrade's async calls, not block.")
     future = submit(work)
     try:
         return future.result()
@@ -61,6 +67,21 @@ async def at_home(work: Work[T]) -> T:
     return await (
         asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, home)) if home else work
     )
+
+
+def in_thread(method: Callable[[], T]) -> asyncio.Future[T]:
+    """Run the caller's sync code. A pool would queue it behind hung calls, and hold up the exit."""
+    future: Future[T] = Future()
+
+    def work() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(method())
+            except Exception as error:
+                future.set_exception(error)
+
+    threading.Thread(target=work, name="finegrade-caller", daemon=True).start()
+    return asyncio.wrap_future(future)
 
 
 def blocking(function: Callable[P, Work[T]]) -> Callable[P, T]:

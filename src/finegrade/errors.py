@@ -1,6 +1,6 @@
 """Every error that finegrade raises."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -54,6 +54,14 @@ class BudgetError(RequestError):
 
 class UnjudgedError(VerifierError):
     """Too few readings succeeded to give a result."""
+
+
+class UnchosenError(UnjudgedError):
+    """The verifier failed after `candidates` were generated, which are kept here."""
+
+    def __init__(self, message: str, candidates: Sequence[object] = ()) -> None:
+        super().__init__(message)
+        self.candidates = candidates
 
 
 @contextmanager

@@ -1,11 +1,8 @@
 """The connection to one server, through an official SDK with its retries off."""
 
-import asyncio
 import functools
 import inspect
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import Any
 
 from finegrade import bridge
@@ -47,7 +44,7 @@ class Link:
         """The result of one of the client's methods, run where that client needs it to be."""
         try:
             if not is_async:
-                result = await _in_thread(method)
+                result = await bridge.in_thread(method)
             elif self.target.client is None:
                 result = await method()
             else:
@@ -65,18 +62,3 @@ class Link:
         self._answered = True
         body = getattr(error, "details", None) or getattr(error, "body", None) or str(error)
         return failure(self.target, status, body, response.headers)
-
-
-def _in_thread(method: Callable[[], Any]) -> asyncio.Future[Any]:
-    """A pool would queue new calls behind hung ones, and hold up the program's exit for them."""
-    future: Future[Any] = Future()
-
-    def work() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(method())
-            except Exception as error:
-                future.set_exception(error)
-
-    threading.Thread(target=work, name="finegrade-client", daemon=True).start()
-    return asyncio.wrap_future(future)

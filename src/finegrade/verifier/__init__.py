@@ -1,6 +1,7 @@
 """The public calls."""
 
 from finegrade.verifier.candidates import Candidate
+from finegrade.verifier.generation import BestOf
 from finegrade.verifier.options import Options
 from finegrade.verifier.progress import Progress
 from finegrade.verifier.results import Comparison, Reading, Result, Score, Selection
@@ -9,6 +10,7 @@ from finegrade.verifier.tracker import ProgressTracker
 from finegrade.verifier.verifier import Verifier
 
 __all__ = [
+    "BestOf",
     "Candidate",
     "Comparison",
     "Options",

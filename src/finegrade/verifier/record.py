@@ -9,7 +9,7 @@ import msgspec
 
 from finegrade.content import text_of
 from finegrade.errors import InputError
-from finegrade.verifier.results import Reading, Result
+from finegrade.verifier.results import Reading, Result, Selection
 
 VERSION = 1
 Record = dict[str, Any]
@@ -26,7 +26,7 @@ def to_record(result: Result, evidence: bool = True) -> Record:
     Prompts share most of their text, so a reading's `parts` are indices into the record's `texts`.
     """
     names = [f.name for f in fields(result) if f.name not in (*_EVIDENCE, "best", "usage")]
-    record = header(type(result).__name__.lower())
+    record = header("selection" if isinstance(result, Selection) else type(result).__name__.lower())
     record |= {name: getattr(result, name) for name in names} | {"usage": result.usage.as_dict()}
     if evidence:
         texts: dict[str, int] = {}

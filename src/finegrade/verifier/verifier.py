@@ -9,9 +9,11 @@ from typing import Any
 from finegrade.bridge import blocking, bridged
 from finegrade.errors import InputError, VerifierError
 from finegrade.usage import Usage
-from finegrade.verifier import choosing, scoring, tracking
+from finegrade.verifier import audit, scoring, tracking
 from finegrade.verifier.batch import in_order
 from finegrade.verifier.calls import CALLS, TaskLike, perform, rehearse
+from finegrade.verifier.generation import BestOf, Sampling, sample_and_select
+from finegrade.verifier.generators import GeneratorLike
 from finegrade.verifier.options import Options
 from finegrade.verifier.progress import Progress
 from finegrade.verifier.results import Comparison, Score, Selection
@@ -40,7 +42,27 @@ class Verifier:
         self, problem: str | None, candidates: Sequence[Any], **options: Any
     ) -> Selection:
         """The best of the candidates, with a ranking of them all."""
-        return await perform(self.setup(**options), choosing.select, (problem, candidates))
+        return await perform(self.setup(**options), audit.select, (problem, candidates))
+
+    @bridged
+    async def abest_of(
+        self,
+        problem: str,
+        generator: GeneratorLike | Sequence[GeneratorLike] | None = None,
+        n: int = 5,
+        *,
+        good_enough: float | None = None,
+        round_size: int | None = None,
+        max_tokens: int = 4096,
+        temperature: float = 1.0,
+        **options: Any,
+    ) -> BestOf:
+        """The best of `n` answers from a model or a function, or from several that take turns.
+
+        With `good_enough`, it samples `round_size` at a time, until one has that reward.
+        """
+        sampling = Sampling(n, good_enough, round_size, max_tokens, temperature)
+        return await sample_and_select(self.options.but(**options), problem, generator, sampling)
 
     @bridged
     async def atrack(
@@ -70,6 +92,7 @@ class Verifier:
     score = blocking(ascore)
     compare = blocking(acompare)
     select = blocking(aselect)
+    best_of = blocking(abest_of)
     track = blocking(atrack)
     estimate = blocking(aestimate)
 
@@ -81,7 +104,7 @@ class Verifier:
         The tasks run at once, under one limit and one budget, and may be of any number.
         """
         setup = self.setup(**options)
-        work = partial(perform, setup, choosing.select)
+        work = partial(perform, setup, audit.select)
         with closing(in_order(tasks, work, setup.window)) as started:
             for _, future in started:
                 yield future.result()
@@ -91,7 +114,7 @@ class Verifier:
     ) -> AsyncIterator[Selection | VerifierError]:
         """The async twin of `select_many`."""
         setup, home = self.setup(**options), asyncio.get_running_loop()
-        work = partial(perform, setup, choosing.select)
+        work = partial(perform, setup, audit.select)
         with closing(in_order(tasks, work, setup.window, home)) as started:
             for _, future in started:
                 yield await asyncio.wrap_future(future)

@@ -33,7 +33,7 @@ class _OutputDetails(msgspec.Struct):
     thinking_tokens: int = 0
 
 
-class _Usage(msgspec.Struct):
+class MessagesUsage(msgspec.Struct):
     input_tokens: int = 0  # leaves out the next two
     cache_read_input_tokens: int | None = None
     cache_creation_input_tokens: int | None = None
@@ -54,7 +54,7 @@ class _Usage(msgspec.Struct):
 class _Message(msgspec.Struct):
     content: list[_Block] | None = None
     stop_reason: str | None = None
-    usage: _Usage = msgspec.field(default_factory=_Usage)
+    usage: MessagesUsage = msgspec.field(default_factory=MessagesUsage)
     error: Any = None
 
 

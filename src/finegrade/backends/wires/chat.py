@@ -23,17 +23,21 @@ _FINISH: dict[str | None, Literal["stop", "length", "blocked"]] = {
 _INTERRUPTED = ("error", "abort", "aborted", "insufficient_system_resource")
 
 
+_Maps = list[dict[str, float | None] | None] | dict[str, float | None] | None
+
+
 class _Logprobs(msgspec.Struct):
     content: list[LazyToken] | None = None
     # Together sends parallel arrays instead.
     tokens: list[str] | None = None
     token_logprobs: list[float | None] | None = None
-    top_logprobs: list[dict[str, float | None] | None] | dict[str, float | None] | None = None
+    top_logprobs: _Maps = None
 
-    def read(self) -> Sequence[Token]:
+    def read(self, beside: _Maps) -> Sequence[Token]:
         if self.content or not self.tokens:
             return self.content or ()
-        tops = [self.top_logprobs] if isinstance(self.top_logprobs, dict) else self.top_logprobs
+        maps = self.top_logprobs or beside
+        tops = [maps] if isinstance(maps, dict) else maps
         columns = itertools.zip_longest(self.tokens, self.token_logprobs or (), tops or ())
         return [
             PlainToken(text, with_own(text, logprob, list((top or {}).items())))
@@ -51,6 +55,7 @@ class _Message(msgspec.Struct):
 class _Choice(msgspec.Struct):
     message: _Message | None = None
     logprobs: _Logprobs | None = None
+    top_logprobs: _Maps = None
     finish_reason: str | None = None
     error: Any = None
 
@@ -61,7 +66,7 @@ class _Details(msgspec.Struct):
     reasoning_tokens: int | None = None
 
 
-class _Usage(_Details):
+class ChatUsage(_Details):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     prompt_cache_hit_tokens: int | None = None
@@ -81,7 +86,7 @@ class _Usage(_Details):
 
 class _Completion(msgspec.Struct):
     choices: list[_Choice] | None = None
-    usage: _Usage | None = None
+    usage: ChatUsage | None = None
     error: Any = None
 
 
@@ -130,7 +135,7 @@ def read(link: Link, plan: Plan, raw: bytes) -> Reply:
     if choice.finish_reason in _INTERRUPTED or not (choice.message or choice.finish_reason):
         raise TransientError(f"The server gave no reply ({choice.finish_reason or 'no choices'}).")
     message = choice.message or _Message()
-    tokens = choice.logprobs.read() if choice.logprobs else ()
+    tokens = choice.logprobs.read(choice.top_logprobs) if choice.logprobs else ()
     text, thinking = message.content or "", message.reasoning_content or message.reasoning or ""
     if plan.prefill:
         if not text:  # vLLM's reasoning parser takes a continuation for thinking
@@ -139,4 +144,4 @@ def read(link: Link, plan: Plan, raw: bytes) -> Reply:
         if not spelled(tokens).startswith(plan.prefill):
             text = text.removeprefix(plan.prefill)
     finish = "blocked" if message.refusal else _FINISH.get(choice.finish_reason, "stop")
-    return Reply(text, tokens, thinking, finish, (completion.usage or _Usage()).read())
+    return Reply(text, tokens, thinking, finish, (completion.usage or ChatUsage()).read())
