@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 
+import finegrade
 from finegrade.backends import ENDPOINTS
 from finegrade.content import Image
 from finegrade.errors import (
@@ -52,6 +53,13 @@ async def test_a_direct_request_gives_the_distribution_and_its_usage(row, backen
     assert reply.usage.cache_write_tokens == (providers.WRITTEN if row.breakpoints else 0)
     [call] = server.asked
     assert any(KEY in value for value in call.headers.values())
+
+
+async def test_a_score_comes_out_at_the_top(backend):
+    score = await finegrade.ascore(
+        "Add 2 and 2.", "4", criteria="It is right.", model=backend, scale="A-C", reasoning=False
+    )
+    assert score.value == pytest.approx(0.65 if (await backend.profile()).logprobs else 1.0)
 
 
 async def test_a_reasoned_request_gives_text_and_logprobs_only_for_labels(backend):

@@ -1,11 +1,17 @@
 """A server refuses something; the back end adapts once and remembers."""
 
 import asyncio
+import itertools
 import json
 from dataclasses import replace
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from finegrade.backends import ENDPOINTS
+from finegrade.backends.learner import Learner
+from finegrade.backends.plan import extra_output, make_plan
 from finegrade.errors import AdaptedError, RequestError
 from tests.support.backends import DIRECT, REASONED, settle, shares
 from tests.support.providers import SHARES, Answer, refusal, reply_to
@@ -37,6 +43,7 @@ REFUSALS = {
     ),
     "temperature": (lambda b: "temperature" in b, "Unsupported parameter: 'temperature'"),
 }
+ODD_WORDS = ["", "max_tokens was reached", "max_tokens 300", "logprobs 3 2", "thinking mode only"]
 
 
 @pytest.mark.parametrize("named", [True, False])
@@ -169,3 +176,21 @@ async def test_openrouter_keeps_asking_for_upstreams_that_give_logprobs(connect,
     server.rule = lambda call: "reasoning" in call.body and refusal(words, 404)
     await settle(connect("openrouter"), REASONED)
     assert server.asked[-1].body["provider"] == {"require_parameters": True}
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(
+    st.sampled_from(list(ENDPOINTS.values())),
+    st.sampled_from([DIRECT, REASONED]),
+    st.lists(
+        st.sampled_from([w for _, w in REFUSALS.values()] + ODD_WORDS), min_size=1, max_size=4
+    ),
+)
+def test_a_server_that_refuses_everything_is_given_up_on(row, request, reasons):
+    learner = Learner()
+    for reason in itertools.islice(itertools.cycle(reasons), 30):
+        plan = make_plan(row, "m", request, learner.quirks(request))
+        assert plan.limit <= request.max_tokens + extra_output(row, learner.quirks(request))
+        if not learner.refused(request, plan, learner.known, reason.lower()):
+            return
+    pytest.fail("the learner never ran out of ideas")

@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from finegrade.backends import ENDPOINTS, add_endpoint, open_backend
+from finegrade.backends.local import DEFAULT_MODEL
 from finegrade.backends.target import resolve
 from finegrade.errors import InputError, SetupError, TransientError
 from finegrade.usage import Price, Usage
@@ -62,7 +63,7 @@ def test_the_provider_the_model_and_the_key(environment, variables, model, expec
 
 
 def test_the_embedded_engine_is_the_last_resort(environment):
-    assert [resolve(None), resolve("org/model")] == ["", "org/model"]
+    assert [resolve(None), resolve("org/model")] == [DEFAULT_MODEL, "org/model"]
     environment(EVERYTHING)
     assert resolve("local:org/model") == "org/model"
 

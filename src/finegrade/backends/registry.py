@@ -44,9 +44,9 @@ def open_backend(model: str | Backend | None = None, client: Any = None) -> Back
 
 def _create(target: Target | str) -> Backend:
     if isinstance(target, str):
-        from finegrade.backends.local import DEFAULT_MODEL, LocalBackend
+        from finegrade.backends.local import LocalBackend
 
-        return LocalBackend(target or DEFAULT_MODEL)
+        return LocalBackend(target)
     from finegrade.backends.remote import RemoteBackend
 
     return RemoteBackend(target)

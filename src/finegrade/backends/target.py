@@ -47,7 +47,7 @@ class Target:
 
 
 def resolve(model: str | None, client: Any = None) -> Target | str:
-    """The target for `model`, or the name of an embedded model: empty for the default."""
+    """The target for `model`, or the name of an embedded model."""
     rows = current_endpoints()
     provider, name = _split(model or "", rows)
     if client is not None:
@@ -59,7 +59,9 @@ def resolve(model: str | None, client: Any = None) -> Target | str:
         name = name or preset
     provider = provider or next((p for v, p in _SELECTED_BY.items() if _variable(v)), LOCAL)
     if provider == LOCAL:
-        return name
+        from finegrade.backends.local import DEFAULT_MODEL
+
+        return name or DEFAULT_MODEL
     row = rows[provider]
     url = _base_url(row)
     keys = row.key_variables

@@ -136,6 +136,7 @@ async def _gemini(link: Link, plan: Plan, levels: list[str], instructions: str) 
     system = [_gemini_block(f"{plan.system}\n\n")] if plan.system else []
     sent = await link.call(
         lambda: resource.with_raw_response.create(
+            api_version="v1beta",  # where the route is documented; the SDK would ask v1
             model=plan.model,
             input=system + blocks(plan, _gemini_block),
             questions={"q": {"type": "score", "instructions": instructions, "criteria": levels}},
