@@ -19,7 +19,7 @@ from finegrade.backends.local.store import Store
 
 _ATTENTION = "finegrade_tree"
 _CPU_PASS, _GPU_PASS = 512, 2048  # tokens
-_CPU_STORE = 768 * 2**20  # bytes
+_CPU_STORE = 640 * 2**20  # bytes
 _MAX_STORED = 2**18  # tokens; each also costs some Python objects
 
 
