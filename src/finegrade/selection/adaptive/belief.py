@@ -25,7 +25,7 @@ class Effect(NamedTuple):
     firmness: float  # how many observations that expectation counts for
 
 
-_EFFECTS = {
+_EFFECTS = {  # in stretched scores; "pool" is the level of them all
     "pool": Effect((), 4.0, 1e6),
     "criterion": Effect(("criterion",), 0.1, 4),
     "slot": Effect(("slot",), 0.02, 4),
@@ -37,6 +37,8 @@ _EFFECTS = {
 }
 _MARGIN = 0.05
 _FIT_ROUNDS = 4
+_TAILS = 3  # degrees of freedom
+_DRAWS = 4096
 _COLUMNS = ("candidate", "opponent", "slot", "criterion", "call")
 
 
@@ -108,6 +110,16 @@ class Belief:
         """Strengths that the field might really have, one row a draw."""
         root = np.linalg.cholesky(self.doubt + 1e-9 * np.eye(len(self.field)))
         return self.mean + rng.standard_normal((count, len(self.field))) @ root.T
+
+    def chance_of_best(self, candidate: int, rng: np.random.Generator) -> float:
+        """How often the candidate is the strongest of the field.
+
+        The doubt is given Student's tails: a real verifier's rare lapses seldom show in a few
+        readings, and they decide between candidates that otherwise score near the top.
+        """
+        widths = np.sqrt((_TAILS - 1) / rng.chisquare(_TAILS, (_DRAWS, 1)))
+        strengths = self.mean + (self.draws(rng, _DRAWS) - self.mean) * widths
+        return float((self.field[strengths.argmax(axis=1)] == candidate).mean())
 
 
 def stretch(scores: Floats) -> Floats:

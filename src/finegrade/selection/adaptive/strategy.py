@@ -19,7 +19,6 @@ _WORTH = 0.004  # the expected loss, in logits, that one reading of each criteri
 _FIELD = 20  # the joint model's cost is cubic, so it follows only this many candidates,
 _PLANNED = 300  # and plans at most this many readings a wave
 _FILL_ATTEMPTS = 5
-_DRAWS = 4096
 
 
 def most_calls(pool: Pool, effort: float = 1.0, rank: bool = False) -> int:
@@ -126,9 +125,8 @@ class _Race:
         followed = dict(zip(self.field, squash(belief.mean).tolist(), strict=True))
         floor = min(followed.values())
         scores = [s if s is None else followed.get(c, s * floor) for c, s in enumerate(scores)]
-        winner = self.field.index(best_first(scores)[0])
-        wins = belief.draws(self.generator, _DRAWS).argmax(axis=1) == winner
-        return Outcome(scores, self.readings.rewards(), float(wins.mean()))
+        confidence = belief.chance_of_best(best_first(scores)[0], self.generator)
+        return Outcome(scores, self.readings.rewards(), confidence)
 
     def _rounds(self, count: int) -> Iterable[Ask]:
         rounds = [one_round(self.readings, self.field, self.rng) for _ in range(count)]
