@@ -124,9 +124,8 @@ def _report(
             (output.print_json if json else figures.print_evaluation)(evaluation)
     if plot:
         save_plot(evaluation, plot)
-    if any(
-        result and result["failed"] for result in (evaluation["verifier"], *evaluation["variants"])
-    ):
+    results = filter(None, (evaluation["verifier"], *evaluation["variants"]))
+    if any(result["failed"] or result["incomplete"] for result in results):
         return output.NOT_JUDGED
     return output.BAD_INPUT if evaluation["coverage"]["unreadable"] else 0
 

@@ -22,7 +22,7 @@ def print_evaluation(evaluation: Record) -> None:
         *((result["name"], result["selected"]) for result in results[:1]),
         ("oracle", figures["oracle"]),
     ]
-    _table(["pick", "selected %"], [(name, _percent(figure)) for name, figure in rows])
+    _table(["pick", "selected %"], [(name, percent(figure)) for name, figure in rows])
     if results:
         _print_picks(results, evaluation["best_baseline"])
         _print_scores(results)
@@ -38,13 +38,14 @@ def _print_picks(results: list[Record], baseline: str) -> None:
     tests = {"against_baseline": f"points over {baseline}"}
     if len(results) > 1:
         tests["against_verifier"] = "points over verifier"
+        tests["pairs_against_verifier"] = "the same, in pairs"
     _table(
         ["setting", "selected %", "gap closed %", *tests.values(), "judged"],
         [
             [
                 result["name"],
-                *map(_percent, (result["selected"], result["gap_closed"])),
-                *(_test(result.get(key)) for key in tests),
+                *map(percent, (result["selected"], result["gap_closed"])),
+                *(points(result.get(key)) for key in tests),
                 f"{result['judged']}/{result['judged'] + result['failed']}",
             ]
             for result in results
@@ -58,8 +59,8 @@ def _print_scores(results: list[Record]) -> None:
         [
             [
                 result["name"],
-                *(_percent(result["pairwise"][key]) for key in ("right", "tied", "accuracy")),
-                *(_shown(result[key], ".2f") for key in ("auroc", "signal_to_noise", "slot_bias")),
+                *(percent(result["pairwise"][key]) for key in ("right", "tied", "accuracy")),
+                *(shown(result[key], ".2f") for key in ("auroc", "signal_to_noise", "slot_bias")),
             ]
             for result in results
         ],
@@ -79,7 +80,7 @@ def _print_costs(results: list[Record]) -> None:
                 "dollars",
             ],
             [
-                [result["name"], *(_shown(result["cost"][per][u], f) for u, f in units.items())]
+                [result["name"], *(shown(result["cost"][per][u], f) for u, f in units.items())]
                 for result in results
             ],
         )
@@ -92,8 +93,8 @@ def _print_calibration(fit: Record) -> None:
         [
             [
                 name.replace("_", " "),
-                *(_shown(check[key], ".3f") for key in measures),
-                _percent(check["selected"]),
+                *(shown(check[key], ".3f") for key in measures),
+                percent(check["selected"]),
             ]
             for name, check in fit["held_out"].items()
         ],
@@ -112,17 +113,17 @@ def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-def _test(test: Record | None) -> str:
+def points(test: Record | None) -> str:
     if test is None:
         return "-"
-    return f"{_shown(test['difference'], '+.1f', 100)} p={test['p_value']:.2g}"
+    return f"{shown(test['difference'], '+.1f', 100)} p={test['p_value']:.2g}"
 
 
-def _percent(figure: Record | None) -> str:
-    return _shown(figure, ".1f", 100)
+def percent(figure: Record | None) -> str:
+    return shown(figure, ".1f", 100)
 
 
-def _shown(figure: Record | None, form: str, times: int = 1) -> str:
+def shown(figure: Record | None, form: str, times: int = 1) -> str:
     if figure is None:
         return "-"
     value, *ends = (

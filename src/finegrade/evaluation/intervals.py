@@ -61,6 +61,15 @@ def figure(value: float, left_out: Floats, share: bool) -> Figure | None:
     return Figure(value=value, low=value - margin, high=value + margin)
 
 
+def within(found: Figure | None, low: float = -math.inf, high: float = math.inf) -> Figure | None:
+    """The figure, with its interval cut to the values that are possible."""
+    if found and found["low"] is not None and found["high"] is not None:
+        return Figure(
+            value=found["value"], low=max(low, found["low"]), high=min(high, found["high"])
+        )
+    return found
+
+
 def auroc(scores: Floats, right: NDArray[np.bool_], tasks: NDArray[np.intp]) -> Figure | None:
     """The chance that a right candidate outscores a wrong one from any task, with ties as half."""
     if right.all() or not right.any():

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from statistics import fmean
-from typing import Any
 
 from finegrade.errors import InputError
 from finegrade.evaluation.columns import Columns, LabelRange
@@ -72,12 +71,10 @@ class _Summary:
         chance = free["random"]
         free |= self._best_source(chance)
         best = max(free, key=lambda name: round(free[name].sum(), 9))
-        rivals: dict[str, Any] = {"against_baseline": (best, free[best])}
-        results = []
-        for setting in self.settings.values():
-            results.append(setting.result(chance, oracle, rivals))
-            if setting.name == MAIN and results[0]["selected"]:
-                rivals["against_verifier"] = (MAIN, setting.credits(chance))
+        results = [
+            setting.result(chance, oracle, (best, free[best]), self.settings[MAIN])
+            for setting in self.settings.values()
+        ]
         main = results[0] if results else None
         return header("evaluation") | {
             "tasks": self.tasks.rows,
@@ -137,6 +134,11 @@ class _Summary:
                 yield (
                     f"{result['name']}: {result['failed']:,} tasks could not be judged, "
                     "and count as a random pick."
+                )
+            if result["incomplete"]:
+                yield (
+                    f"{result['name']}: in {result['incomplete']:,} tasks, some candidates could "
+                    "not be judged. They rank last, and are in no pair."
                 )
         for name, what in [
             ("unlabelled", "tasks have no labels"),

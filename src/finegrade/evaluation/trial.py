@@ -12,6 +12,7 @@ from finegrade.usage import Usage
 from finegrade.verifier.calibration import Setting
 from finegrade.verifier.record import Record
 
+UNJUDGED, _EMPTY = -1.0, -2.0  # as in `select`, these rank below every score
 _DIGITS = 12  # scores that differ only by rounding are tied
 
 
@@ -44,9 +45,12 @@ class Trial(Attempt, kw_only=True):
         return [value for value, label in pairs if label is not None]
 
     def standing(self, scores: Sequence[float | None] | None) -> list[float]:
-        """Scores for comparing. As in `select`, the unjudged rank low and the empty lowest."""
+        """Scores for comparing, with a place for the candidates that have none."""
         pairs = zip(self.known(scores), self.known(self.lengths), strict=True)
-        return [-2 if not size else -1 if s is None else round(s, _DIGITS) for s, size in pairs]
+        return [
+            _EMPTY if not size else UNJUDGED if s is None else round(s, _DIGITS)
+            for s, size in pairs
+        ]
 
     def credit(self, merits: Sequence[Any]) -> float:
         """The label to expect from the candidate of most merit, with a tie broken by lot."""
@@ -78,6 +82,8 @@ def read_trial(record: Record) -> Trial:
     lists: list[Any] = [trial.sources, trial.lengths, trial.answers, trial.by_criterion]
     for attempt in (trial, *trial.variants.values()):
         lists += [attempt.scores, attempt.rewards]
+    if trial.cost and not trial.lengths:
+        raise InputError(f"{where} is damaged: it lacks `lengths`.")
     if trial.labels and any(entries and len(entries) != len(trial.labels) for entries in lists):
         raise InputError(f"{where} is damaged: it needs one entry a candidate in each list.")
     return trial

@@ -152,7 +152,7 @@ class Judge:
             if is_empty(candidate):
                 yield f"Candidate {index} is empty."
         if failed := sum(reading.scores is None for reading in readings):
-            yield f"{failed} of {len(readings)} readings failed,and are left out: {self._causes()}."
+            yield f"{failed} of {len(readings)} readings failed and are left out: {self._causes()}."
         if self.setup.calibration and readings:
             yield from self.setup.calibration.doubts(self.setting)
         if self.budget_spent:

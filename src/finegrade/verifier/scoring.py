@@ -61,8 +61,4 @@ def reward(judge: Judge, candidate: int, by_criterion: dict[str, float]) -> floa
     """The weighted mean over criteria or, with a calibration, the chance of being right."""
     if calibration := judge.setup.calibration:
         return calibration.chance(by_criterion, length_of(judge.case.candidates[candidate]))
-    return weigh(judge, by_criterion)
-
-
-def weigh(judge: Judge, by_criterion: dict[str, float]) -> float:
     return fmean(by_criterion.values(), judge.setup.rubric.weights)

@@ -15,7 +15,7 @@ from finegrade.verifier.candidates import listed, open_case
 from finegrade.verifier.judge import Judge
 from finegrade.verifier.options import Options
 from finegrade.verifier.progress import Progress, StepReading, value_order_correlation
-from finegrade.verifier.scoring import rewards_by_criterion, weigh
+from finegrade.verifier.scoring import reward, rewards_by_criterion
 from finegrade.verifier.setup import Setup
 from finegrade.verifier.steps import Prefixes, open_run
 from finegrade.verifier.stopping import StopRule
@@ -56,7 +56,7 @@ class Curve:
         finally:
             self.whole.readings += (StepReading.of(r, step, self.run.parts) for r in judge.readings)
             self.whole.budget_spent |= judge.budget_spent
-        score = self.scores[step] = weigh(judge, by_criterion)
+        score = self.scores[step] = reward(judge, 0, by_criterion)
         return score
 
     async def try_score(self, on_reading: Callable[[], None] = lambda: None) -> float | None:

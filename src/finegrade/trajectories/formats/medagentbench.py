@@ -17,7 +17,9 @@ def matches(data: Any) -> bool:
 
 def read(data: Any, path: Path | None) -> Iterator[Trajectory]:
     folder = path.resolve().parent if path else None
-    problems = folder and read_beside(folder.parent / "problems.json")
+    # The published runs lie in trajs/<model>/<run>, with the problems beside `trajs`.
+    above = folder.parents[:3] if folder else ()
+    problems = next(filter(None, (read_beside(up / "problems.json") for up in above)), None)
     results = (folder and read_beside(folder / "results.json")) or {}
     verdicts = results.get("custom", {}).get("raw_results", ())
     statuses = {int(verdict["index"]): str(verdict["status"]) for verdict in verdicts}

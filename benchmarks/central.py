@@ -1,0 +1,110 @@
+"""The paper's central experiment: judge against verifier, and the effect of G, K and criteria.
+
+    python -m benchmarks.central gsm8k.jsonl llmbar.jsonl
+
+It prints Markdown tables. Every reading is cached, so a second run computes nothing.
+"""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from finegrade import USAGE, Criterion, Rubric
+from finegrade.cli.figures import percent, points, shown
+from finegrade.evaluation import Plan, judge_tasks, summarise
+from finegrade.evaluation.judging import is_mixed
+from finegrade.rubrics import load_rubric
+from finegrade.tasks import Task, load_tasks
+from finegrade.verifier import Options
+from finegrade.verifier.record import Record
+
+GSM8K_TASKS, GSM8K_CRITERIA_TASKS, LLMBAR_TASKS = 40, 10, 20
+LLMBAR_CHARS = 400  # short tasks, since a CPU pays for every token
+
+(CORRECTNESS,) = load_rubric("general").criteria
+GSM8K_CRITERIA = (
+    CORRECTNESS,
+    Criterion("Facts", "Every given fact is used as stated."),
+    Criterion("Steps", "Each step follows from those before it."),
+)
+LLMBAR_CRITERIA = (
+    CORRECTNESS,
+    Criterion("Instruction", "It follows the instruction exactly."),
+    Criterion("Relevance", "It holds nothing that was not asked for."),
+)
+# With the embedded model's default scales, repeats read A-T, then 0-9, then yes/no.
+JUDGE_G_K = (
+    "readout=discrete",
+    "scale=yes/no,0-9;readout=expected,discrete",
+    "scale=default;k=2,3;readout=expected,discrete",
+)
+PAIRS = ("strategy=round-robin;readout=expected,discrete,winner",)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    title: str
+    tasks: list[Task]
+    vary: tuple[str, ...]
+    criteria: tuple[Criterion, ...] = (CORRECTNESS,)
+
+    def plan(self, options: Options) -> Plan:
+        return Plan(replace(options, criteria=Rubric(self.criteria)), self.vary)
+
+
+def experiments(gsm8k: str, llmbar: str, most: int | None = None) -> Iterator[Experiment]:
+    def first(path: str, count: int, chars: float = float("inf")) -> list[Task]:
+        tasks = (t for t in load_tasks(path) if isinstance(t, Task) and is_mixed(t.labels))
+        return list(islice((t for t in tasks if size(t) <= chars), min(count, most or count)))
+
+    sums = first(gsm8k, GSM8K_TASKS)
+    yield Experiment("GSM8K: read-out, G and K", sums, JUDGE_G_K)
+    shortest = sorted(sums, key=size)[:GSM8K_CRITERIA_TASKS]
+    yield Experiment("GSM8K: criteria", shortest, ("criterion",), GSM8K_CRITERIA)
+    pairs = first(llmbar, LLMBAR_TASKS, LLMBAR_CHARS)
+    yield Experiment("LLMBar: read-out, G, K and pairs", pairs, JUDGE_G_K + PAIRS)
+    yield Experiment("LLMBar: criteria", pairs, ("criterion",), LLMBAR_CRITERIA)
+
+
+def size(task: Task) -> int:
+    return len(task.problem) + sum(map(len, task.candidates))
+
+
+def table(title: str, evaluation: Record) -> Iterator[str]:
+    free = ", ".join(f"{b['name']} {percent(b['selected'])}" for b in evaluation["baselines"])
+    first = "A-T, k=1" if len(evaluation["criteria"]) == 1 else "all three criteria"
+    yield f"### {title}\n\n{evaluation['tasks']} tasks. Free picks: {free}.\n"
+    headings = "Pairs right | Tied | Ties as half | Over the first row | SNR | Selected"
+    yield f"| Setting | {headings} |\n{'|---' * 7}|"
+    for result in (evaluation["verifier"], *evaluation["variants"]):
+        cells = [
+            first if result is evaluation["verifier"] else result["name"],
+            *(percent(result["pairwise"][key]) for key in ("right", "tied", "accuracy")),
+            points(result.get("pairs_against_verifier")),
+            shown(result["signal_to_noise"], ".2f"),
+            percent(result["selected"]),
+        ]
+        yield f"| {' | '.join(cells)} |"
+    test = evaluation["verifier"]["against_baseline"]
+    yield f"\nThe first row's picks against {test and test['name']}: {points(test)}."
+    yield from (note for note in evaluation["notes"] if "could not" in note)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("gsm8k")
+    parser.add_argument("llmbar")
+    parser.add_argument("--model", default="local:ibm-granite/granite-3.3-2b-instruct")
+    parser.add_argument("--cache", default=True)
+    parser.add_argument("--limit", type=int, help="at most this many tasks of each set")
+    given = parser.parse_args()
+    options = Options(model=given.model, cache=given.cache, scale="A-T", n_evaluations=1)
+    for experiment in experiments(given.gsm8k, given.llmbar, given.limit):
+        evaluation = summarise(judge_tasks(experiment.tasks, experiment.plan(options)))
+        print("\n".join(table(experiment.title, evaluation)), end="\n\n", flush=True)
+    print(f"Tokens computed: {USAGE.total.uncached_input_tokens:,}")
+
+
+if __name__ == "__main__":
+    main()
