@@ -58,7 +58,7 @@ class _Race:
         self.field = list(range(len(pool.sizes)))
         self.limit = most_calls(pool, effort, rank)
         # Next to the screening of a large pool, a closer look at its best costs little.
-        self.worth = _WORTH / len(pool.weights) / effort**2 / max(1, len(pool.sizes) / _FIELD)
+        self.worth = _WORTH / len(pool.weights) / effort / effort / max(1, len(pool.sizes) / _FIELD)
         self.rng = random.Random(pool.seed)
         self.generator = np.random.default_rng(self.rng.getrandbits(64))
 
