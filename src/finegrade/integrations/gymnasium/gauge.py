@@ -15,7 +15,7 @@ from finegrade.verifier import Score, Verifier, scoring
 from finegrade.verifier.batch import in_order
 from finegrade.verifier.calls import perform
 
-PROGRESS = Criterion("Progress", "The state shown is close to completing the task.")
+PROGRESS = Criterion("Progress", "Progress has been made on the task. It need not be finished.")
 _REMEMBERED = 100_000
 
 

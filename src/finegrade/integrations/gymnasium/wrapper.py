@@ -58,8 +58,14 @@ class ProgressReward(Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         RecordConstructorArgs.__init__(
             self,
             _disable_deepcopy=True,  # a client cannot be copied
-            **{"task": task, "describe": describe, "frames": frames, "every": every},
-            **{"form": form, "weight": weight, "gamma": gamma, "checkpoints": checkpoints},
+            task=task,
+            describe=describe,
+            frames=frames,
+            every=every,
+            form=form,
+            weight=weight,
+            gamma=gamma,
+            checkpoints=checkpoints,
             **options,
         )
         super().__init__(env)
