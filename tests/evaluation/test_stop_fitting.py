@@ -29,7 +29,7 @@ def test_a_telling_curve_saves_steps_and_beats_a_step_limit():
     assert (fit.held_out.good_runs, fit.held_out.failed_runs) == (100, 100)
     assert fit.held_out.failed_runs_stopped > 80
     assert fit.held_out.steps_saved > 0.15 * fit.held_out.steps
-    assert fit.held_out.lost_interval[0] < 0.1
+    assert fit.held_out.share_lost["low"] < 0.1
     assert fit.step_limit.steps_saved == 0
 
 
@@ -38,6 +38,11 @@ def test_the_limit_holds_on_new_runs_on_average(gap):
     fresh = runs(600, -1, gap)
     shares = [lost(fit_stop_rule(runs(50, seed, gap), 0.2).rule, fresh) for seed in range(2, 32)]
     assert 0.05 < fmean(shares) <= 0.2
+
+
+@pytest.mark.parametrize(("max_lost", "good"), [(0.05, 37), (0.1, 18)])
+def test_the_documented_number_of_good_runs_is_enough(max_lost, good):
+    assert fit_stop_rule(runs(2 * good, 0), max_lost).held_out.steps_saved > 0
 
 
 def test_a_flat_curve_gives_a_rule_that_never_stops():

@@ -17,6 +17,7 @@ from finegrade.verifier.steps import load_runs
 from finegrade.verifier.tracking import progress_setup, track_many
 
 if TYPE_CHECKING:
+    from finegrade.evaluation.intervals import Figure
     from finegrade.evaluation.stopping import Savings
 
 
@@ -72,9 +73,14 @@ def fit_stop(
 
 
 def _cells(found: "Savings") -> tuple[str, ...]:
-    low, high = found.lost_interval
     return (
-        f"{found.good_runs_lost} of {found.good_runs} ({low:.0%} to {high:.0%})",
+        f"{found.good_runs_lost} of {found.good_runs}{_interval(found.share_lost)}",
         f"{found.failed_runs_stopped} of {found.failed_runs}",
-        f"{found.steps_saved:,} ({found.steps_saved / found.steps:.0%})",
+        f"{found.steps_saved:,} of {found.steps:,}{_interval(found.share_saved)}",
     )
+
+
+def _interval(share: "Figure | None") -> str:
+    if share is None or share["low"] is None:
+        return ""
+    return f" ({share['low']:.0%} to {share['high']:.0%})"

@@ -12,7 +12,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 
+import numpy as np
+
 from finegrade.errors import InputError
+from finegrade.evaluation.intervals import Figure, ratio
 from finegrade.verifier import StopRule
 
 FOLDS = 5
@@ -38,9 +41,10 @@ class LabelledCurve:
 class Savings:
     """What stopping did to runs that the rule had not seen."""
 
+    share_lost: Figure | None
+    share_saved: Figure | None
     good_runs: int
     good_runs_lost: int
-    lost_interval: tuple[float, float]  # 95%, of the share lost, taking runs as independent
     failed_runs: int
     failed_runs_stopped: int
     steps: int
@@ -149,16 +153,16 @@ def _folds(curves: Curves) -> Iterator[tuple[Curves, Curves]]:
 def _cross_validate(
     curves: Curves, max_lost: float, forms: Callable[[Curves], Iterator[Ladder]]
 ) -> Savings:
-    from scipy.stats import binomtest
-
-    good: list[int] = []
-    failed: list[int] = []
+    rows = []  # one for each task, since its runs are not independent
     for held, rest in _folds(curves):
         rule = _fit(rest, max_lost, forms)
-        for curve in held:
-            (good if curve.good else failed).append(curve.saved_by(rule))
-    lost = sum(map(bool, good))
-    low, high = map(float, binomtest(lost, len(good)).proportion_ci())
-    steps = sum(curve.steps[-1] for curve in curves)
-    stopped = sum(map(bool, failed))
-    return Savings(len(good), lost, (low, high), len(failed), stopped, steps, sum(failed))
+        for task in _groups(held):
+            good = [curve.saved_by(rule) for curve in task if curve.good]
+            failed = [curve.saved_by(rule) for curve in task if not curve.good]
+            steps = sum(curve.steps[-1] for curve in task)
+            lost, stopped = sum(map(bool, good)), sum(map(bool, failed))
+            rows.append((len(good), lost, len(failed), stopped, steps, sum(failed)))
+    columns = np.array(rows, dtype=float).T
+    goods, losses, _, _, lengths, savings = columns
+    shares = (ratio(losses, goods, share=True), ratio(savings, lengths, share=True))
+    return Savings(*shares, *(int(column.sum()) for column in columns))

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from statistics import correlation
 
@@ -36,7 +36,7 @@ class StepReading(Reading):
         marker = f"[the run up to step {step}]" if shared else ""
         parts = (*shown[: len(shown) - shared], marker, question)
         span = range(len(run) - shared, len(run))
-        return cls(**vars(reading) | {"parts": parts}, step=step, _run=run, _span=span)
+        return cls(**vars(replace(reading, parts=parts)), step=step, _run=run, _span=span)
 
     @property
     def prompt(self) -> str:

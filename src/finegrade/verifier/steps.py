@@ -105,6 +105,8 @@ def open_step(given: Any, images: Any = None) -> Step:
 class Prefixes:
     """A growing run. Every prefix is a slice of `parts`, so that its text is held only once."""
 
+    parts: list[Part]
+
     def __init__(self) -> None:
         self._restart([])
 
@@ -133,7 +135,7 @@ class Prefixes:
 
     def _restart(self, steps: list[Step]) -> None:
         self.steps: list[Step] = []
-        self.parts: list[Part] = []
+        self.parts = []
         self._size = 0
         self._waiting: deque[Step] = deque()
         self._rendered = render(iter(self._waiting.popleft, None))
