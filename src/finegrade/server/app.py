@@ -8,11 +8,13 @@ from importlib.metadata import version
 from typing import Any
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Request, Response, Security
 from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from finegrade.backends.target import Target, resolve
 from finegrade.errors import InputError, VerifierError
 from finegrade.server import api, page
 from finegrade.server.guard import Guard
@@ -20,7 +22,7 @@ from finegrade.server.history import History
 from finegrade.server.payloads import error_response
 from finegrade.server.proxy import Proxy
 from finegrade.server.settings import Settings
-from finegrade.verifier import Verifier
+from finegrade.verifier import Options, Verifier
 
 _GRACE_S = 5
 
@@ -31,6 +33,7 @@ def create_app(verifier: Verifier, settings: Settings | None = None) -> FastAPI:
     rubric = verifier.setup().rubric  # a wrong option shows now, and a file is read only once
     if verifier.options.criteria is not None:
         verifier = Verifier(**vars(verifier.options) | {"criteria": rubric})
+    _refuse_loops(verifier.options, settings)
     provider_keys = [value for name, value in os.environ.items() if name.endswith("_API_KEY")]
     history = History([settings.key, settings.upstream_key, *provider_keys])
     proxy = Proxy(verifier, settings, history) if settings.upstream else None
@@ -49,7 +52,6 @@ def create_app(verifier: Verifier, settings: Settings | None = None) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
-        max_body_size=settings.max_body,
         lifespan=lifespan,
     )
 
@@ -58,7 +60,8 @@ def create_app(verifier: Verifier, settings: Settings | None = None) -> FastAPI:
         """Whether the server is up. It needs no key, and calls no model."""
         return {"status": "ok"}
 
-    app.include_router(api.routes(verifier, history))
+    described = [Security(HTTPBearer(auto_error=False))] if settings.key else []  # Guard checks it
+    app.include_router(api.routes(verifier, history), dependencies=described)
     app.include_router(page.routes(history))
     app.router.routes += proxy.routes() if proxy else []
     for kind in (VerifierError, RequestValidationError, HTTPException, ClientDisconnect):
@@ -102,6 +105,18 @@ def serve(app: FastAPI, listener: socket.socket) -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard % 2**63, 2**16), hard))
     with suppress(KeyboardInterrupt):
         runner(app).run([listener])
+
+
+def _refuse_loops(options: Options, settings: Settings) -> None:
+    """Each request would become N more of itself. A missing key shows here too."""
+    named = [model for model in options.models if isinstance(model, str | None)]
+    targets = [resolve(model, options.client) for model in named]
+    urls = [settings.upstream, *(target.url for target in targets if isinstance(target, Target))]
+    if any(map(settings.is_own, urls)):
+        raise InputError(
+            "The verifier or the upstream is this server itself. Set a base URL that points "
+            "here for the agent only, not for finegrade."
+        )
 
 
 async def _explain(_: Request, error: Exception) -> Response:

@@ -6,6 +6,7 @@ import hmac
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -34,18 +35,17 @@ class Guard:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self.app, self.settings = app, settings
         self.working = 0
+        self.too_large = f"A body may hold at most {settings.max_body:,} bytes."
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self.app(scope, receive, send)
         elif refusal := self._refusal(scope):
             await refusal(scope, receive, send)
-        elif scope["method"] != "POST":
-            await self.app(scope, receive, send)
         else:
             self.working += 1
             try:
-                await self._until_client_leaves(scope, receive, send)
+                await self._until_client_leaves(scope, self._bounded(receive), send)
             finally:
                 self.working -= 1
 
@@ -61,7 +61,7 @@ class Guard:
             return error_response(401, "Send this server's key as your API key.", challenge)
         length = headers.get("content-length", "")
         if length.isdecimal() and int(length) > settings.max_body:
-            return error_response(413, f"A body may hold at most {settings.max_body:,} bytes.")
+            return error_response(413, self.too_large)
         if scope["method"] == "POST" and self.working >= settings.max_requests:
             message = f"{self.working} requests are under way already. Try again shortly."
             return error_response(429, message, {"retry-after": "1"})
@@ -70,6 +70,20 @@ class Guard:
     def _has_key(self, headers: Headers) -> bool:
         key = self.settings.key.encode()
         return not key or any(hmac.compare_digest(key, k.encode()) for k in keys_of(headers))
+
+    def _bounded(self, receive: Receive) -> Receive:
+        """A body that is sent in chunks states no length."""
+        size = 0
+
+        async def counting() -> Message:
+            nonlocal size
+            message = await receive()
+            size += len(message.get("body", b""))
+            if size > self.settings.max_body:
+                raise HTTPException(413, self.too_large)
+            return message
+
+        return counting
 
     async def _until_client_leaves(self, scope: Scope, receive: Receive, send: Send) -> None:
         """A server lets a route run on after its client has gone, and so go on spending."""

@@ -88,7 +88,8 @@ class History:
         record, keys, entry.record, entry.keys = entry.record, entry.keys, None, ()
         if record and entry.id in self.entries:
             # An agent that prints its environment puts keys into the conversation itself.
-            entry.stored = redacted(encode(record), keys)
+            stored = redacted(encode(record), keys)
+            entry.stored = stored if len(stored) <= MAX_BYTES else b""
             self._bytes += len(entry.stored)
         while len(self.entries) > MAX_ENTRIES or self._bytes > MAX_BYTES:
             self._bytes -= len(self.entries.popitem(last=False)[1].stored)

@@ -5,13 +5,11 @@ from pathlib import Path
 
 import jinja2
 from fastapi import APIRouter, Response
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.responses import HTMLResponse
 
 from finegrade.server.history import Entry, History
 from finegrade.server.payloads import decode, json_response
-from finegrade.verifier.record import Record
 
 _PRIVATE = {"cache-control": "no-store", "x-frame-options": "DENY"}
 

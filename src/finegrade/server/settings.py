@@ -49,6 +49,12 @@ class Settings:
                 "password or query. Its key goes in FINEGRADE_UPSTREAM_KEY."
             )
 
+    def is_own(self, url: str) -> bool:
+        """Whether a request to `url` would come back to this server."""
+        parts = urlsplit(url)
+        name = parts.hostname or ""
+        return parts.port == self.port and (is_loopback(name) or name == self.host.lower())
+
     def answers_to(self, name: str) -> bool:
         """A foreign page can point a DNS name at this machine, but it cannot forge an address."""
         known = (self.host.lower(), *map(str.lower, self.allowed_hosts))

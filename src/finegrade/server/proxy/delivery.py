@@ -13,12 +13,14 @@ from finegrade.server.history import Entry
 from finegrade.server.proxy.samples import as_events
 from finegrade.server.proxy.upstream import Reply
 
+Handler = Callable[[Request, Send], Awaitable[None]]
+
 
 @dataclass(frozen=True)
 class Endpoint:
     """A route that sends its own reply, and so holds its resources until the last byte is out."""
 
-    handler: Callable[[Request, Send], Awaitable[None]]
+    handler: Handler
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self.handler(Request(scope, receive), send)

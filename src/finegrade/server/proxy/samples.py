@@ -32,8 +32,9 @@ class Sample:
                 raise ValueError("it holds an error")
             whole = wire.fold(data) if reply.streamed else data[0]
             counts = whole.get("usage") or {}
-            usage = replace(wire.read_usage(counts), calls=1, dollars=None)
-            return cls(reply, pieces, action_of(wire.message(whole)), counts, usage)
+            return cls(
+                reply, pieces, action_of(wire.message(whole)), counts, wire.read_usage(counts)
+            )
 
     def billed(self, counts: Json) -> Reply:
         """The reply as it came, but with these counts in the last piece that has a usage."""
