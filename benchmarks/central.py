@@ -19,7 +19,6 @@ from finegrade.tasks import Task, load_tasks
 from finegrade.verifier import Options
 from finegrade.verifier.record import Record
 
-GSM8K_TASKS, GSM8K_CRITERIA_TASKS, LLMBAR_TASKS = 40, 10, 20
 LLMBAR_CHARS = 400  # short tasks, since a CPU pays for every token
 
 (CORRECTNESS,) = load_rubric("general").criteria
@@ -53,16 +52,16 @@ class Experiment:
         return Plan(replace(options, criteria=Rubric(self.criteria)), self.vary)
 
 
-def experiments(gsm8k: str, llmbar: str, most: int | None = None) -> Iterator[Experiment]:
+def experiments(gsm8k: str, llmbar: str, counts: list[int]) -> Iterator[Experiment]:
     def first(path: str, count: int, chars: float = float("inf")) -> list[Task]:
         tasks = (t for t in load_tasks(path) if isinstance(t, Task) and is_mixed(t.labels))
-        return list(islice((t for t in tasks if size(t) <= chars), min(count, most or count)))
+        return list(islice((t for t in tasks if size(t) <= chars), count))
 
-    sums = first(gsm8k, GSM8K_TASKS)
+    sums = first(gsm8k, counts[0])
     yield Experiment("GSM8K: read-out, G and K", sums, JUDGE_G_K)
-    shortest = sorted(sums, key=size)[:GSM8K_CRITERIA_TASKS]
+    shortest = sorted(sums, key=size)[: counts[1]]
     yield Experiment("GSM8K: criteria", shortest, ("criterion",), GSM8K_CRITERIA)
-    pairs = first(llmbar, LLMBAR_TASKS, LLMBAR_CHARS)
+    pairs = first(llmbar, counts[2], LLMBAR_CHARS)
     yield Experiment("LLMBar: read-out, G, K and pairs", pairs, JUDGE_G_K + PAIRS)
     yield Experiment("LLMBar: criteria", pairs, ("criterion",), LLMBAR_CRITERIA)
 
@@ -97,10 +96,16 @@ def main() -> None:
     parser.add_argument("llmbar")
     parser.add_argument("--model", default="local:ibm-granite/granite-3.3-2b-instruct")
     parser.add_argument("--cache", default=True)
-    parser.add_argument("--limit", type=int, help="at most this many tasks of each set")
+    parser.add_argument(
+        "--tasks",
+        type=int,
+        nargs=3,
+        default=[40, 10, 20],
+        metavar=("GSM8K", "GSM8K_CRITERIA", "LLMBAR"),
+    )
     given = parser.parse_args()
     options = Options(model=given.model, cache=given.cache, scale="A-T", n_evaluations=1)
-    for experiment in experiments(given.gsm8k, given.llmbar, given.limit):
+    for experiment in experiments(given.gsm8k, given.llmbar, given.tasks):
         evaluation = summarise(judge_tasks(experiment.tasks, experiment.plan(options)))
         print("\n".join(table(experiment.title, evaluation)), end="\n\n", flush=True)
     print(f"Tokens computed: {USAGE.total.uncached_input_tokens:,}")

@@ -128,4 +128,5 @@ def _changed(options: Options, change: dict[str, Any]) -> Options:
         dropped.append("scorer")
     if "model" in change:
         dropped += ["client", "price"]
-    return replace(options, **dict.fromkeys(dropped) | change)
+    unset: dict[str, Any] = dict.fromkeys(dropped)
+    return replace(options, **unset | change)

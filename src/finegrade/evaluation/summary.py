@@ -121,8 +121,8 @@ class _Summary:
         counts, labels = self.counts, self.labels
         if counts["mixed"] < _FEW_TASKS:
             yield (
-                f"The pick matters in only {counts['mixed']} of {self.tasks.rows:,} tasks, so "
-                "only a large gain can be told from luck."
+                f"The pick matters in fewer than {_FEW_TASKS} tasks, so only a large gain can be "
+                "told from luck."
             )
         if results and counts["skipped"]:
             yield (

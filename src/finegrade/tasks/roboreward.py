@@ -50,9 +50,9 @@ def read_pairs(metadata: Path) -> Iterator[Task | BadTask]:
             yield BadTask(line, InputError(f"{metadata}, line {line}: {fault or error}"))
             continue
         if row.reward is not None and abs(row.reward) < float("inf"):
-            videos[row.task].append(_Video(row.file_name, row.reward))
+            videos[" ".join(row.task.split())].append(_Video(row.file_name, row.reward))
     rng = random.Random(0)
-    pairs = [(task, *pair) for task, own in videos.items() for pair in _pairs(own, rng)]
+    pairs = [(task, a, b) for task, own in videos.items() for a, b in _pairs(own, rng)]
     if not pairs:
         raise InputError(f"{metadata} has no two videos of one task that differ in reward.")
     rng.shuffle(pairs)
