@@ -1,9 +1,13 @@
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from tests.support import llama
+from tests.support.chat_server import ChatServer
+
+pytest_plugins = ["tests.support.command"]
 
 SETTING_PREFIXES = (
     "FINEGRADE_",
@@ -41,3 +45,17 @@ def shared_data():
     if not path.is_dir():
         pytest.skip("../shared/data is absent")
     return path
+
+
+@pytest.fixture
+def chat_server(monkeypatch):
+    """Starts a `ChatServer` and points the environment at it. Retries are quick."""
+    monkeypatch.setattr("finegrade.scheduler.line.FIRST_DELAY_S", 0.001)
+    with ExitStack() as stack:
+
+        def start(*arguments, **keywords):
+            server = stack.enter_context(ChatServer(*arguments, **keywords))
+            monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+            return server
+
+        yield start

@@ -49,7 +49,9 @@ def summary(result: Result, scores: bool = True) -> str:
     if isinstance(result, Selection):
         sure = "" if result.confidence is None else f" (confidence {result.confidence:.0%})"
         listed = f"  scores {' '.join(map(number, result.scores))}" if scores else ""
-        return f"best {result.index}{sure}{listed}"
+        audit = result.audit
+        checked = f"  auditor: best {audit.index}, gap {audit.gap:+.3f}" if audit else ""
+        return f"best {result.index}{sure}{listed}{checked}"
     if isinstance(result, Comparison):
         return f"rewards {' '.join(map(number, result.rewards))}"
     return f"score {number(result.value)}" if isinstance(result, Score) else ""

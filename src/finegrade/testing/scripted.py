@@ -40,12 +40,13 @@ class ScriptedVerifier:
 
     async def complete(self, request: Request) -> Reply:
         self.requests.append(request)
-        tokens = self._write(request) if request.labels else [PlainToken(_ANALYSIS)]
+        tokens = self.write(request) if request.labels else [PlainToken(_ANALYSIS)]
         usage = Usage(input_tokens=estimate_tokens(request.parts), output_tokens=len(tokens))
         text = "".join(token.text for token in tokens)
         return Reply(text, tokens if self._profile.logprobs else (), usage=usage)
 
-    def _write(self, request: Request) -> list[PlainToken]:
+    def write(self, request: Request) -> list[PlainToken]:
+        """The tokens of the reply to a request for scores."""
         shown = _CANDIDATE.findall(text_of((*request.shared, request.question)))
         try:
             values = {

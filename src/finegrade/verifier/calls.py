@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from finegrade.bridge import Work
 from finegrade.tasks import Task
 from finegrade.usage import Usage
-from finegrade.verifier import choosing, scoring
+from finegrade.verifier import audit, scoring
 from finegrade.verifier.candidates import listed, open_case
 from finegrade.verifier.forecast import Rehearsal
 from finegrade.verifier.judge import Judge
@@ -21,7 +21,7 @@ TaskLike = Task | tuple[str | None, Sequence[Any]]
 CALLS: dict[str, Call[Result]] = {
     "score": scoring.score,
     "compare": scoring.compare,
-    "select": choosing.select,
+    "select": audit.select,
 }
 
 
@@ -32,14 +32,14 @@ async def perform(setup: Setup, call: Call[T], task: TaskLike) -> T:
 
 
 async def rehearse(setup: Setup, call: Call[Any], task: TaskLike) -> Usage:
-    judge = Rehearsal(await open_judge(setup, task))
+    judge = await open_judge(setup, task, Rehearsal)
     await call(judge)
     return judge.tally.total
 
 
-async def open_judge(setup: Setup, task: TaskLike) -> Judge:
+async def open_judge(setup: Setup, task: TaskLike, kind: type[Judge] = Judge) -> Judge:
     images = setup.options.images
     if isinstance(task, Task):
         task, images = (task.problem, task.candidates), list(task.images) or images
     problem, candidates = task
-    return await Judge.open(setup, await open_case(problem, listed(candidates), images))
+    return await kind.open(setup, await open_case(problem, listed(candidates), images))

@@ -5,16 +5,18 @@ from dataclasses import replace
 
 from finegrade.content import estimate_tokens
 from finegrade.selection.protocol import Ask, Scores
-from finegrade.usage import Usage
+from finegrade.usage import Tally, Usage
+from finegrade.verifier.candidates import Case
 from finegrade.verifier.choosing import USUAL_ANALYSIS_TOKENS
 from finegrade.verifier.judge import Judge, Member
+from finegrade.verifier.setup import Setup
 
 
 class Rehearsal(Judge):
     """Bills each reading and answers it with noise. Candidates that close cost the most."""
 
-    def __init__(self, judge: Judge) -> None:
-        super().__init__(judge.setup, judge.case, judge.members, judge.tally)
+    def __init__(self, setup: Setup, case: Case, members: list[Member], tally: Tally) -> None:
+        super().__init__(setup, case, members, tally)
         self._noise = random.Random(0)
         self._sent: dict[tuple[str, tuple[int, ...]], int] = {}
 
