@@ -81,7 +81,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", help="the verifier")
     parser.add_argument("--cache", default=True, help="a file for the verifier's readings")
-    parser.add_argument("--steps", type=int, default=12)
+    parser.add_argument("--steps", type=int, default=10)
     parser.add_argument("--group", type=int, default=4, help="completions of each prompt")
     parser.add_argument("--tokens", type=int, default=16, help="the most in a completion")
     args = parser.parse_args()

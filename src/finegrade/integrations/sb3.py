@@ -3,11 +3,12 @@
 from typing import Any
 
 from finegrade.errors import needs_extra
-from finegrade.integrations.gymnasium.wrapper import LATE_BONUSES
 
 with needs_extra("sb3", "Relabelling a replay buffer"):
     import numpy as np
     from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
+
+    from finegrade.integrations.gymnasium.wrapper import LATE_BONUSES
 
 
 class RelabellingBuffer(ReplayBuffer):
