@@ -50,28 +50,31 @@ def planted(
 
 
 def run(
-    strategy: Callable[[Pool], Strategy], tasks: Sequence[Task], criteria: int = 3
+    strategy: Callable[[Pool], Strategy], tasks: Sequence[Task], criteria: int = 3, size: int = 10
 ) -> tuple[list[Outcome], float]:
     """Each task's outcome, and the mean number of calls."""
     outcomes, calls = [], []
     for seed, task in enumerate(tasks):
-        pool = Pool((10,) * len(task.truth), (1 / criteria,) * criteria, seed=seed)
+        pool = Pool((size,) * len(task.truth), (1 / criteria,) * criteria, seed=seed)
         outcome, waves = play(strategy(pool), task.read)
         outcomes.append(outcome)
         calls.append(sum(map(len, waves)))
     return outcomes, fmean(calls)
 
 
-def picking(strategy: Callable[[Pool], Strategy], tasks: Sequence[Task], criteria: int = 3) -> str:
-    outcomes, calls = run(strategy, tasks, criteria)
+def picking(strategy: Callable[[Pool], Strategy], tasks: Sequence[Task], **shape: int) -> str:
+    outcomes, calls = run(strategy, tasks, **shape)
     quality = pick_quality(tasks, [best_first(outcome.scores)[0] for outcome in outcomes])
     return f"{calls:.1f} calls, regret {quality['regret']:.3f} ± {quality['regret_se']:.3f}"
 
 
 def noise(count: int) -> None:
+    print("case | pivot | adaptive")
     for name, (candidates, criteria, errors) in CASES.items():
         tasks = planted(count, candidates, criteria, errors)
-        print(name, *(f"{s.__name__}: {picking(s, tasks, criteria)}" for s in (pivot, adaptive)))
+        print(name, *(picking(s, tasks, criteria=criteria) for s in (pivot, adaptive)), sep=" | ")
+    long = (picking(s, planted(count), size=50_000) for s in (pivot, adaptive))
+    print("candidates of 50,000 tokens", *long, sep=" | ")
 
 
 def effort(tasks: Sequence[Task]) -> None:
