@@ -3,14 +3,21 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 
-.PHONY: demo test lint
+.PHONY: browser demo test lint
 
 demo: $(VENV)/.demo
 	$(BIN)/finegrade select --problem "Write a function that reverses a string." \
 		"return s" "return s[::-1]" "return ''.join(sorted(s))"
 
-test: $(VENV)/.dev
+test: $(VENV)/.dev browser
 	$(BIN)/pytest
+
+# Without Chromium the tests of pages skip, or fail if CI=true.
+browser:
+	@if ! command -v chromium >/dev/null && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; then \
+		apt-get update && DEBIAN_FRONTEND=noninteractive \
+		apt-get install --yes --no-install-recommends chromium fonts-dejavu-core; \
+	fi
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import llama
+from tests.support import chromium, llama
 from tests.support.chat_server import ChatServer
 
 pytest_plugins = ["tests.support.command"]
@@ -36,6 +36,26 @@ def llama_server(tmp_path_factory):
     """The base URL of a real llama-server that serves `tests.support.llama.MODEL`."""
     with llama.serve(tmp_path_factory.mktemp("llama") / "server.log") as url:
         yield url
+
+
+@pytest.fixture(scope="session")
+def chromium_endpoint():
+    with chromium.serve() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def browser(chromium_endpoint):
+    """A Playwright `Browser` on the session's one Chromium, for tests that are not async.
+
+    Playwright's sync API holds the thread's event loop, so it is attached for one test at a time.
+    """
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        attached = playwright.chromium.connect_over_cdp(chromium_endpoint)
+        yield attached
+        attached.close()
 
 
 @pytest.fixture(scope="session")

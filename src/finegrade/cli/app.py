@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from finegrade.cli import best_of, doctor, evaluate, fit_stop, judging, serve, track
+from finegrade.cli import best_of, doctor, evaluate, fit_stop, judging, report, serve, track
 from finegrade.cli.output import exit_status, note
 from finegrade.errors import VerifierError
 
@@ -25,6 +25,7 @@ app.command()(judging.select)
 app.command()(track.track)
 app.command()(fit_stop.fit_stop)
 app.command("eval")(evaluate.evaluate)
+app.command()(report.report)
 app.command()(doctor.doctor)
 app.command()(best_of.best_of)
 app.command()(serve.serve)
