@@ -3,7 +3,7 @@ import io
 
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, example, given, settings
 from PIL import Image
 from schemathesis.specs.openapi.checks import positive_data_acceptance
 
@@ -94,6 +94,12 @@ def test_the_work_of_one_request_is_bounded(service, fields):
     assert (got.status_code, server.model.requests) == (422, [])
 
 
+def test_a_long_run_needs_checkpoints(service):
+    http, body = service().http, {"problem": "p", "steps": ["ls"] * 1001}
+    assert http.post("/track", json=body).status_code == 422
+    assert http.post("/track", json=body | {"checkpoint_steps": [1001]}).status_code == 200
+
+
 def test_a_verifier_that_fails_gives_502_and_no_number(service):
     def broken(text):
         raise SetupError("no balance")
@@ -114,24 +120,35 @@ def test_the_history_is_bounded_in_entries_and_in_bytes(service, monkeypatch):
     assert len(server.requests()) == 2
 
 
-@pytest.mark.parametrize("route", ["/score", "/compare", "/select", "/track"])
-def test_the_api_keeps_to_its_description(service, route):
+@pytest.mark.parametrize(
+    ("route", "plain"),
+    [
+        ("/score", {"candidate": "a"}),
+        ("/compare", {"a": "a", "b": "bb"}),
+        ("/select", {"candidates": ["a", "bb", ""]}),
+        ("/track", {"steps": ["a", "bb"]}),
+    ],
+)
+def test_the_api_keeps_to_its_description(service, route, plain):
     server = service(ScriptedVerifier(lambda text: len(text) % 10 / 10))
     operation = schemathesis.openapi.from_url(f"{server.url}/openapi.json")[route]["POST"]
     modes = schemathesis.GenerationMode
     statuses = set()
 
+    @example(operation.Case(body=plain, media_type="application/json"))
     @settings(
-        max_examples=40,
+        max_examples=30,
         derandomize=True,
         deadline=None,
-        phases=[Phase.generate],
+        phases=[Phase.explicit, Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
     @given(operation.as_strategy() | operation.as_strategy(generation_mode=modes.NEGATIVE))
     def check(case):
+        if isinstance(case.body, dict):
+            case.body.setdefault("problem", "p")  # without it, few would get far
         # No schema can say which texts are scales or rubrics, so a valid body may get 422.
         statuses.add(case.call_and_validate(excluded_checks=[positive_data_acceptance]).status_code)
 
     check()
-    assert 422 in statuses
+    assert {200, 422} <= statuses

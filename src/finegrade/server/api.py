@@ -1,5 +1,6 @@
 """The routes `/score`, `/compare`, `/select` and `/track`."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from finegrade.server.history import History
 from finegrade.server.payloads import json_response
 from finegrade.verifier import Candidate, Result, Verifier
 from finegrade.verifier.record import to_record
+from finegrade.verifier.steps import open_run
 
 MAX_WORK = 50_000  # candidates squared, or steps, times criteria, repeats and effort
 
@@ -65,8 +67,11 @@ def routes(verifier: Verifier, history: History) -> APIRouter:
     @router.post("/track", response_model=schemas.Progress)
     async def track(request: Request, body: schemas.TrackRequest) -> Response:
         """How far a run had got after each of its steps."""
-        call = partial(verifier.atrack, body.problem, body.steps, body.checkpoint_steps)
-        return await answer(request, body, len(body.checkpoint_steps or body.steps), call)
+        run = await asyncio.to_thread(open_run, body.steps)
+        if len(body.checkpoint_steps or run.steps) > schemas.MAX_STEPS:
+            raise InputError(f"Name at most {schemas.MAX_STEPS:,} `checkpoint_steps` of this run.")
+        call = partial(verifier.atrack, body.problem, run, body.checkpoint_steps)
+        return await answer(request, body, len(body.checkpoint_steps or run.steps), call)
 
     return router
 

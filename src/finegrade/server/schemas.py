@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, StringConstraints
 
 from finegrade.verifier.options import READOUTS, STRATEGIES
 
@@ -14,6 +14,7 @@ Images = Annotated[list[InlineImage], Field(max_length=MAX_IMAGES)]
 Messages = Annotated[
     list[dict[str, Any]], Field(description="A run, as OpenAI or Anthropic messages.")
 ]
+Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
 Problem = Annotated[str | None, Field(description="The task. A run may bring its own.")]
 
 
@@ -65,8 +66,8 @@ class SelectRequest(Judging):
 
 
 class TrackRequest(Judging):
-    steps: list[str] | Messages = Field(min_length=1, max_length=MAX_STEPS)
-    checkpoint_steps: list[int] | None = Field(None, min_length=1, max_length=MAX_STEPS)
+    steps: list[str] | Messages = Field(min_length=1)
+    checkpoint_steps: list[PositiveInt] | None = Field(None, min_length=1, max_length=MAX_STEPS)
 
 
 class RunRecord(BaseModel):
@@ -89,8 +90,8 @@ class Score(RunRecord):
 
 
 class Comparison(RunRecord):
-    rewards: tuple[float, float]
-    by_criterion: dict[str, tuple[float, float]]
+    rewards: Pair
+    by_criterion: dict[str, Pair]
     preference: float
 
 
