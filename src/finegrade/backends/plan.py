@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from finegrade.backends.endpoints import Endpoint, Fields
 from finegrade.backends.protocol import Request
-from finegrade.content import Content, estimate_tokens, text_of
+from finegrade.content import Content, encodable, estimate_tokens, text_of
 
 UNLIMITED = 10**9
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
@@ -130,17 +130,12 @@ def extra_output(endpoint: Endpoint, quirks: Quirks) -> int:
 
 
 def _encodable(request: Request) -> Request:
-    """Logs hold halves of surrogate pairs, which UTF-8 cannot carry."""
-
-    def clean(text: str) -> str:
-        return text if text.isascii() else text.encode(errors="replace").decode()
-
     return replace(
         request,
-        system=clean(request.system),
-        shared=tuple(clean(p) if isinstance(p, str) else p for p in request.shared if p),
-        question=clean(request.question),
-        prefill=clean(request.prefill),
+        system=encodable(request.system),
+        shared=tuple(encodable(p) if isinstance(p, str) else p for p in request.shared if p),
+        question=encodable(request.question),
+        prefill=encodable(request.prefill),
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from finegrade.content import Content
+from finegrade.content import Content, encodable
 
 # Our own tags, then the control tokens of chat templates, which servers parse wherever they stand.
 _MARKUP = re.compile(
@@ -16,8 +16,7 @@ _LOOKALIKES = {"<": "\u2039", "[": "\u27e6"}
 
 def quote(text: str) -> str:
     """Swap the bracket that opens any such markup for one that only looks like it."""
-    valid = text.encode(errors="replace").decode()  # JSON lets lone surrogates in
-    return _MARKUP.sub(lambda found: _LOOKALIKES[found[0]], text if valid == text else valid)
+    return _MARKUP.sub(lambda found: _LOOKALIKES[found[0]], encodable(text))
 
 
 def quote_content(content: Content) -> Content:

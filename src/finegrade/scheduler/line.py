@@ -99,8 +99,9 @@ class Line:
 
     async def _attempt(self, request: Request, profile: Profile) -> Reply:
         async with self.traffic.limiter.slot(profile.concurrency):
-            used = worst = _bill(_worst_case(request, profile) if self.allowance else Usage(), profile)
-            if self.allowance:
+            used = worst = Usage()
+            if self.allowance:  # a refusal may have shown since that the model needs more room
+                used = worst = _bill(_worst_case(request, await self.profile()), profile)
                 await self.allowance.reserve(worst)
             reported = Usage(calls=1)
             try:

@@ -100,6 +100,7 @@ class Merger:
         result = None
         self._running[key] = asyncio.get_running_loop().create_future()
         try:
+            await asyncio.sleep(0)  # lets the rest of a wave join, even if `work` never waits
             result = await work()
             return result, False
         finally:

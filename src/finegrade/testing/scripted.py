@@ -48,6 +48,8 @@ class ScriptedVerifier:
     def write(self, request: Request) -> list[PlainToken]:
         """The tokens of the reply to a request for scores."""
         shown = _CANDIDATE.findall(text_of((*request.shared, request.question)))
+        if not shown:
+            return [PlainToken(_ANALYSIS)]
         try:
             values = {
                 f"score{slot}": self.quality(text) + self.slot_bias * (slot == "_A")

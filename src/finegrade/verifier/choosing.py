@@ -61,7 +61,8 @@ def strategy_name(judge: Judge) -> str:
 async def _play(judge: Judge, entrants: list[int]) -> Outcome:
     if len(entrants) < 2:  # a lone candidate ties with itself
         return Outcome([0.5] * len(entrants), [None] * len(entrants), 1.0)
-    strategy = _strategy(judge, _pool(judge, entrants))
+    pool = _pool(judge, entrants)
+    strategy = _strategy(judge, pool)
     try:
         wave = next(strategy)
         while True:
@@ -69,6 +70,8 @@ async def _play(judge: Judge, entrants: list[int]) -> Outcome:
             wave = strategy.send(await judge.ask(asks))
     except StopIteration as end:
         outcome: Outcome = end.value
+    if strategy_name(judge) == "adaptive" and pool.max_calls:  # it plans within the budget
+        judge.budget_spent |= len(judge.readings) >= pool.max_calls * len(judge.members)
     if not (judge.setup.calibration and judge.readings):
         return outcome
     means = criterion_means(judge.readings, judge.case.candidates, judge.setup.rubric)

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from finegrade.backends import Backend, Profile, Reply, Request, open_backend
-from finegrade.errors import UnjudgedError
-from finegrade.scheduler.line import CACHEABLE_TOKENS
+from finegrade.scheduler.line import CACHEABLE_TOKENS, Line
 from finegrade.usage import Tally, Usage
 from finegrade.verifier import choosing, scoring
 from finegrade.verifier.calls import open_judge, perform
@@ -38,17 +37,17 @@ class Diagnosis:
 
 @dataclass
 class _Watched:
-    """A back end whose exchanges are kept."""
+    """A back end whose replies are kept."""
 
     backend: Backend
-    exchanges: list[tuple[Request, Reply]] = field(default_factory=list)
+    replies: list[Reply] = field(default_factory=list)
 
     async def profile(self) -> Profile:
         return await self.backend.profile()
 
     async def complete(self, request: Request) -> Reply:
         reply = await self.backend.complete(request)
-        self.exchanges.append((request, reply))
+        self.replies.append(reply)
         return reply
 
 
@@ -58,14 +57,13 @@ async def diagnose(options: Options, model: Model | None) -> Diagnosis:
     setup = Setup(options.but(cache=False)).with_model(watched, options.scorer, price=options.price)
     right = await perform(setup, scoring.score, (_TASK, [_RIGHT]))
     wrong = await perform(setup, scoring.score, (_TASK, [_WRONG]))
-    tokens = [token for _, reply in watched.exchanges for token in reply.tokens[-16:]]
+    tokens = [token for reply in watched.replies for token in reply.tokens[-16:]]
     alternatives = max((len(token.alternatives) for token in tokens), default=0)
     true = [r for r in right.readings + wrong.readings if r.readout != "sampling"]
     masses = [d.mass for reading in true for d in reading.distributions]
-    tally = Tally()
-    tally.add(right.usage + wrong.usage)
-    prefill = await _prefill_works(setup, watched, tally)
-    prefix_cache = await _prefix_cache_works(setup, watched, tally)
+    line = setup.line(watched, Tally())
+    line.tally.add(right.usage + wrong.usage)
+    prefill, prefix_cache = await _prefill_works(line), await _prefix_cache_works(line)
     judge = await open_judge(setup, (_TASK, [_RIGHT]))
     return Diagnosis(
         model=right.model,
@@ -81,28 +79,22 @@ async def diagnose(options: Options, model: Model | None) -> Diagnosis:
         right=right.value,
         wrong=wrong.value,
         tells_right_from_wrong=right.value - wrong.value >= _MARGIN,
-        usage=tally.total,
+        usage=line.tally.total,
         warnings=list(dict.fromkeys(right.warnings + wrong.warnings)),
     )
 
 
-async def _prefill_works(setup: Setup, watched: _Watched, tally: Tally) -> bool:
-    """A model that was really handed the open tag does not write it again."""
-    if (await watched.profile()).prefill is False:
-        return False
-    if not watched.exchanges[-1][0].prefill:
-        direct = setup.with_model(watched, reasoning=False, n_evaluations=1)
-        try:
-            tally.add((await perform(direct, scoring.score, (_TASK, [_RIGHT]))).usage)
-        except UnjudgedError:
-            return False
-    request, reply = watched.exchanges[-1]
-    refused = (await watched.profile()).prefill is False
-    return bool(request.prefill) and not refused and "<score" not in reply.text
+async def _prefill_works(line: Line) -> bool:
+    """Only a model that was handed the start of this sentence will finish it."""
+    profile = await line.profile()
+    if profile.prefill is False or profile.exact:
+        return profile.exact and profile.writes
+    request = Request("", (), "Say hello.", 8, "The capital of France is", temperature=0)
+    return "Paris" in (await line.send(request)).text
 
 
-async def _prefix_cache_works(setup: Setup, watched: _Watched, tally: Tally) -> bool:
-    profile, line = await watched.profile(), setup.line(watched, tally)
+async def _prefix_cache_works(line: Line) -> bool:
+    profile, tally = await line.profile(), line.tally
     words = min(4 * CACHEABLE_TOKENS + 100, (profile.context or 2**31) // 2)  # Gemini's minimum
     filler = (uuid.uuid4().hex, " and" * words)
     for number in range(max(1, profile.warmups) + 1):
