@@ -32,13 +32,8 @@ LLMBAR_CRITERIA = (
     Criterion("Instruction", "It follows the instruction exactly."),
     Criterion("Relevance", "It holds nothing that was not asked for."),
 )
-# With the embedded model's default scales, repeats read A-T, then 0-9, then yes/no.
-JUDGE_G_K = (
-    "readout=discrete",
-    "scale=yes/no,0-9;readout=expected,discrete",
-    "scale=default;k=2,3;readout=expected,discrete",
-)
-PAIRS = ("strategy=round-robin;readout=expected,discrete,winner",)
+JUDGE_AND_G = ("readout=discrete", "scale=yes/no,0-9,default;readout=expected,discrete")
+CRITERIA_AND_K = ("criterion", "criteria=general;k=2,3")
 
 
 @dataclass(frozen=True)
@@ -58,12 +53,12 @@ def experiments(gsm8k: str, llmbar: str, counts: list[int]) -> Iterator[Experime
         return list(islice((t for t in tasks if size(t) <= chars), count))
 
     sums = first(gsm8k, counts[0])
-    yield Experiment("GSM8K: read-out, G and K", sums, JUDGE_G_K)
+    yield Experiment("GSM8K: read-out and G", sums, JUDGE_AND_G)
     shortest = sorted(sums, key=size)[: counts[1]]
-    yield Experiment("GSM8K: criteria", shortest, ("criterion",), GSM8K_CRITERIA)
+    yield Experiment("GSM8K: criteria and K", shortest, CRITERIA_AND_K, GSM8K_CRITERIA)
     pairs = first(llmbar, counts[2], LLMBAR_CHARS)
-    yield Experiment("LLMBar: read-out, G, K and pairs", pairs, JUDGE_G_K + PAIRS)
-    yield Experiment("LLMBar: criteria", pairs, ("criterion",), LLMBAR_CRITERIA)
+    yield Experiment("LLMBar: read-out and G", pairs, JUDGE_AND_G)
+    yield Experiment("LLMBar: criteria and K", pairs, CRITERIA_AND_K, LLMBAR_CRITERIA)
 
 
 def size(task: Task) -> int:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from finegrade.errors import InputError
 
 MAX_LEVELS = 101
+_EDGE = 1e-7  # keeps the log-odds of 0 and 1 finite
 _ADVICE = (
     "Use a number of letters from 2 to 20, a range such as 'A-T', '0-9' or '1-5', 'yes/no', "
     "or labels with values, such as {'good': 1, 'bad': 0} or 'good=1,bad=0'."
@@ -74,6 +75,15 @@ def load_scale(spec: ScaleSpec) -> Scale:
                 if 2 <= len(numbers) <= MAX_LEVELS:
                     return _even([str(number) for number in numbers])
     raise InputError(f"{spec!r} is not a scale. {_ADVICE}")
+
+
+def logit(score: float) -> float:
+    """Log-odds. Verifiers crowd their scores near 1, and these keep the differences there."""
+    return math.log((score + _EDGE) / (1 - score + _EDGE))
+
+
+def sigmoid(odds: float) -> float:
+    return (1 + math.tanh(odds / 2)) / 2
 
 
 def _even(labels: Sequence[str]) -> Scale:

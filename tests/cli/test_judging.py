@@ -14,7 +14,7 @@ TASKS = [
     {"problem": "Another task.", "candidates": ["0.9", "0.1"]},
 ]
 JSONL = "".join(json.dumps(task) + "\n" for task in TASKS)
-CSV = "Tasks\r\n\r\nID;Problem;Candidate 1;Candidate 2\r\nfirst;A task.;0.2;0.8\r\n1;Another;0.9;0.1\r\n"
+CSV = "Tasks\r\n\r\nID;Problem;Candidate 1;Candidate 2\r\nfirst;One;0.2;0.8\r\n1;Two;0.9;0.1\r\n"
 
 
 @pytest.fixture(autouse=True)
@@ -70,7 +70,7 @@ def test_score_and_compare_take_task_files(cli):
         (1, 0.8),
         (0, 0.9),
     ]
-    assert cli("compare", stdin=JSONL).out.splitlines()[0] == "first  rewards 0.2000 0.8000"
+    assert cli("compare", stdin=JSONL).out.splitlines()[0] == "first  rewards 0.20000 0.80000"
 
 
 def test_a_bad_line_is_named_and_the_rest_finish(cli, tmp_path):

@@ -88,7 +88,7 @@ def saved(model, tmp_path_factory):
 
 def test_score_compare_and_select_give_the_saved_chance(model, saved):
     verifier = finegrade.Verifier(model, criteria=CRITERIA, calibration=saved)
-    chance = 1 / (1 + math.exp(-(1 + 0.75 * math.log(0.801 / 0.201) - math.log(4))))
+    chance = 1 / (1 + math.exp(-(1 + 0.75 * math.log(0.8 / 0.2) - math.log(4))))
     score = verifier.score("A task.", "0.8")
     assert (score.value, score.by_criterion["Signal"]) == pytest.approx((chance, 0.8))
     candidates = ["0.9" + "0" * 500, "0.8", "", "0.8"]

@@ -1,5 +1,4 @@
 import json
-import os
 
 import pytest
 
@@ -52,11 +51,24 @@ def test_direct_repeats_are_new_wordings_and_end_with_them(scale):
     assert "only 8 distinct repeats" in result.warnings[0]
 
 
+class ByScale(ScriptedVerifier):
+    async def complete(self, request):
+        self.quality = lambda text: {20: 0.5, 10: 0.9, 2: 0.9878}[len(request.labels)]
+        return await super().complete(request)
+
+
+def test_an_embedded_models_three_scales_are_averaged_in_log_odds():
+    result = finegrade.score("A task.", "An answer.", model=ByScale(float, embedded=True))
+    assert (len(result.readings), result.value) == (3, pytest.approx(0.9, abs=1e-4))
+
+
 def test_a_pairs_prompt_starts_with_what_other_pairs_share():
     model = ScriptedVerifier(float)
     finegrade.select("A task.", ["0.1", "0.2", "0.3"], model=model, strategy="round-robin")
     prompts = sorted(text_of(request.parts) for request in model.requests)
-    assert "A task.\n</task>\n<candidate_A>\n0.1\n" in os.path.commonprefix(prompts[:2])
+    starts = [prompt.partition("<candidate_B>")[0] for prompt in prompts]
+    assert starts[0] == starts[1]
+    assert starts[0].endswith("A task.\n</task>\n<candidate_A>\n0.1\n</candidate_A>\n")
 
 
 def test_a_string_is_never_a_file_but_a_path_is(tmp_path):

@@ -15,7 +15,8 @@ from finegrade.evaluation.columns import Columns, LabelRange
 from finegrade.evaluation.intervals import Figure, Floats, mean, ratio
 from finegrade.evaluation.judging import UNANIMOUS
 from finegrade.evaluation.trial import read_trial
-from finegrade.verifier.calibration import Calibration, Setting, logit
+from finegrade.scales import logit
+from finegrade.verifier.calibration import Calibration, Setting
 from finegrade.verifier.record import Record
 
 MIN_TASKS = 10

@@ -17,7 +17,7 @@ from finegrade.tasks import BadTask, Task
 from finegrade.usage import Usage
 from finegrade.verifier import Reading, choosing
 from finegrade.verifier.batch import in_order
-from finegrade.verifier.calibration import criterion_means, length_of
+from finegrade.verifier.calibration import length_of
 from finegrade.verifier.calls import rehearse
 from finegrade.verifier.candidates import Case, listed, open_case
 from finegrade.verifier.judge import Judge
@@ -103,7 +103,7 @@ async def _judged(plan: Plan, setups: dict[str, Setup], case: Case) -> Record:
     main, *variants = await gather(
         _selection(judge, len(judges) > 1, plan.evidence and judge is judges[0]) for judge in judges
     )
-    means = criterion_means(judges[0].readings, case.candidates, judges[0].setup.rubric)
+    means = judges[0].criterion_means()
     return main | {
         "by_criterion": means,
         "setting": judges[0].setting,

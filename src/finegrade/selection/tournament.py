@@ -1,9 +1,9 @@
 """Comparisons of two candidates, scored as in the paper by mean preference."""
 
-import math
 from collections.abc import Sequence
 from statistics import fmean
 
+from finegrade.scales import sigmoid
 from finegrade.selection.protocol import Ask
 from finegrade.selection.readings import Readings, Waves
 
@@ -32,8 +32,8 @@ class Tournament:
         )
         for a, b in pairs:
             if (lead := self._lead((a, b))) is not None:
-                self.preferences[a].append(1 / (1 + math.exp(-lead)))
-                self.preferences[b].append(1 / (1 + math.exp(lead)))
+                self.preferences[a].append(sigmoid(lead))
+                self.preferences[b].append(sigmoid(-lead))
 
     def standings(self) -> list[float | None]:
         """Each candidate's mean chance of beating those it met."""

@@ -3,23 +3,19 @@
 import hashlib
 import math
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
 
 import msgspec
 
 from finegrade.content import Content, text_of
 from finegrade.errors import InputError, SetupError
 from finegrade.rubrics import Rubric
-from finegrade.scales import Scale
+from finegrade.scales import Scale, logit, sigmoid
 from finegrade.verifier.candidates import is_empty, read_text
-from finegrade.verifier.results import Reading
 
 VERSION = 1
-_EDGE = 1e-3  # keeps the logit of a score of 0 or 1 finite
 _LARGEST_WEIGHT = 1e6
 _OPTIONS = {"model": "model", "rubric": "criteria or note", "scales": "scale", "readout": "readout"}
 
@@ -58,7 +54,7 @@ class Calibration:
         """The chance that a candidate with these raw scores and this length is right."""
         evidence = sum(w * logit(by_criterion[name]) for name, w in self.weights.items())
         odds = self.intercept + evidence + self.length * math.log1p(characters)
-        return (1 + math.tanh(odds / 2)) / 2
+        return sigmoid(odds)
 
     def require(self, setting: Setting, rubric: Rubric) -> None:
         """Refuse a setting whose scores mean something else."""
@@ -112,10 +108,6 @@ def load_calibration(source: Calibration | str | os.PathLike[str]) -> Calibratio
         ) from error
 
 
-def logit(score: float) -> float:
-    return math.log((score + _EDGE) / (1 - score + _EDGE))
-
-
 def length_of(candidate: Content) -> int:
     """Characters, as the verifier is shown them."""
     return 0 if is_empty(candidate) else len(text_of(candidate))
@@ -128,15 +120,3 @@ def rubric_digest(rubric: Rubric) -> str:
 
 def scale_name(scale: Scale) -> str:
     return " ".join(f"{a}={v:.3g}" for a, v in zip(scale.labels, scale.values, strict=True))
-
-
-def criterion_means(
-    readings: Iterable[Reading], candidates: list[Content], rubric: Rubric
-) -> list[dict[str, float] | None]:
-    """Each candidate's mean score on each criterion, or None if one of them was never read."""
-    scores = defaultdict(list)
-    for reading in readings:
-        for slot, score in zip(reading.slots, reading.scores or (), strict=False):
-            scores[candidates[slot], reading.criterion].append(score)
-    found = ({c.name: scores[content, c.name] for c in rubric.criteria} for content in candidates)
-    return [{n: fmean(s) for n, s in own.items()} if all(own.values()) else None for own in found]

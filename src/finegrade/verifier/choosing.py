@@ -8,7 +8,6 @@ from finegrade.selection.pointwise import pointwise
 from finegrade.selection.protocol import Outcome, Pool, Strategy
 from finegrade.selection.round_robin import round_robin
 from finegrade.usage import Usage
-from finegrade.verifier.calibration import criterion_means
 from finegrade.verifier.candidates import is_empty
 from finegrade.verifier.judge import Judge
 from finegrade.verifier.results import Selection
@@ -71,10 +70,10 @@ async def _play(judge: Judge, entrants: list[int]) -> Outcome:
     except StopIteration as end:
         outcome: Outcome = end.value
     if strategy_name(judge) == "adaptive" and pool.max_calls:  # it plans within the budget
-        judge.budget_spent |= len(judge.readings) >= pool.max_calls * len(judge.members)
+        judge.budget_spent |= len(judge.readings) >= pool.max_calls * _calls_an_ask(judge)
     if not (judge.setup.calibration and judge.readings):
         return outcome
-    means = criterion_means(judge.readings, judge.case.candidates, judge.setup.rubric)
+    means = judge.criterion_means()
     chances = [reward(judge, i, own) if (own := means[i]) else None for i in entrants]
     return Outcome(chances, chances, None)
 
@@ -94,6 +93,10 @@ def _strategy(judge: Judge, pool: Pool) -> Strategy:
     return adaptive(pool, effort, options.full_ranking)
 
 
+def _calls_an_ask(judge: Judge) -> int:
+    return sum(len(member.style.scales) for member in judge.members)
+
+
 def _pool(judge: Judge, entrants: list[int]) -> Pool:
     setup, lead = judge.setup, judge.members[0]
     calls = setup.allowance.budget.calls if setup.allowance else math.inf
@@ -109,7 +112,7 @@ def _pool(judge: Judge, entrants: list[int]) -> Pool:
         reply_tokens=USUAL_ANALYSIS_TOKENS if lead.style.reasoning else 1,
         warmups=lead.profile.warmups,
         max_repeats=judge.max_repeats,
-        max_calls=max(1, int(calls) // len(judge.members)) if calls < math.inf else None,
+        max_calls=max(1, int(calls) // _calls_an_ask(judge)) if calls < math.inf else None,
         seed=setup.options.seed,
         **prices,
     )

@@ -4,11 +4,13 @@ import random
 from dataclasses import replace
 
 from finegrade.content import estimate_tokens
-from finegrade.selection.protocol import Ask, Scores
+from finegrade.prompts import Question
+from finegrade.selection.protocol import Ask
 from finegrade.usage import Tally, Usage
 from finegrade.verifier.candidates import Case
 from finegrade.verifier.choosing import USUAL_ANALYSIS_TOKENS
 from finegrade.verifier.judge import Judge, Member
+from finegrade.verifier.results import Reading
 from finegrade.verifier.setup import Setup
 
 
@@ -20,16 +22,12 @@ class Rehearsal(Judge):
         self._noise = random.Random(0)
         self._sent: dict[tuple[str, tuple[int, ...]], int] = {}
 
-    async def ask(self, asks: list[Ask]) -> list[Scores]:
-        for ask in asks:
-            if ask not in self._scores:
-                self._scores[ask] = tuple(self._noise.uniform(0.3, 0.7) for _ in ask.slots)
-                for member in self.members:
-                    self._bill(member, ask)
-        return [self._scores[ask] for ask in asks]
+    async def _read(self, member: Member, ask: Ask, question: Question) -> Reading:
+        self._bill(member, ask, question)
+        scores = tuple(self._noise.uniform(0.3, 0.7) for _ in ask.slots)
+        return Reading(ask.slots, question.criterion.name, ask.repeat, member.name, (), scores)
 
-    def _bill(self, member: Member, ask: Ask) -> None:
-        question, _ = member.style.question(self.case, ask)
+    def _bill(self, member: Member, ask: Ask, question: Question) -> None:
         profile, reader = member.profile, member.reader
         calls = 1 if profile.logprobs or reader.scorer is not reader.line else reader.samples
         if not question.reasoning and profile.prefill:

@@ -2,8 +2,8 @@
 
 import functools
 import logging
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from finegrade.backends.protocol import Profile
 from finegrade.content import text_of
 from finegrade.errors import BudgetError, RequestError, UnjudgedError
+from finegrade.prompts import Question
 from finegrade.readout import Reader
 from finegrade.readout.fitting import fitted
 from finegrade.scales import WINNER
@@ -61,7 +62,7 @@ class Judge:
     @property
     def setting(self) -> Setting:
         styles = [member.style for member in self.members]
-        used = (scale for style in styles for scale in style.scales[: self.repeats()])
+        used = (scale for style in styles for scale in style.scales)
         return Setting(
             self._model,
             rubric_digest(self.setup.rubric),
@@ -75,25 +76,44 @@ class Judge:
     def max_repeats(self) -> int | None:
         return min(filter(None, (m.style.max_repeats for m in self.members)), default=None)
 
-    def repeats(self, default: int = 1) -> int:
-        """As many as were asked for, or enough to read each of the model's scales once."""
+    def repeats(self, usual: int = 1) -> int:
         options = self.setup.options
-        usual = max(default, *(len(member.style.scales) for member in self.members))
         wanted = options.n_evaluations or max(1, round(usual * options.effort))
         return min(wanted, self.max_repeats or wanted)
 
     async def ask(self, asks: list[Ask]) -> list[Scores]:
         """Each ask's scores, as the mean over the panel. An ask is read only once."""
         new = [ask for ask in dict.fromkeys(asks) if ask not in self._scores]
-        found = await gather(self._read(member, ask) for ask in new for member in self.members)
+        work = [
+            (member, ask, question)
+            for ask in new
+            for member in self.members
+            for question in member.style.questions(self.case, ask)
+        ]
+        found = await gather(self._read(*item) for item in work)
         self.readings += filter(None, found)
-        size = len(self.members)
-        for place, ask in enumerate(new):
-            panel = [r.scores for r in found[place * size : (place + 1) * size] if r and r.scores]
-            self._scores[ask] = tuple(map(fmean, zip(*panel, strict=True))) or None
+        read = defaultdict(list)
+        for (member, ask, _), reading in zip(work, found, strict=True):
+            if reading and reading.scores:
+                read[ask, id(member)].append(reading.scores)
+        for ask in new:
+            panel = [_each_slot(m.style.blend, read[ask, id(m)]) for m in self.members]
+            self._scores[ask] = _each_slot(fmean, filter(None, panel)) or None
         if asks and not any(self._scores.values()):
             raise self.failure("any candidate")
         return [self._scores[ask] for ask in asks]
+
+    def criterion_means(self) -> list[dict[str, float] | None]:
+        """Each candidate's mean score on each criterion, or None if one of them was never read."""
+        contents, criteria = self.case.candidates, self.setup.rubric.criteria
+        seen = defaultdict(list)
+        for ask, scores in self._scores.items():
+            for slot, score in zip(ask.slots, scores or (), strict=False):
+                seen[contents[slot], ask.criterion].append(score)
+        found = ({c.name: seen[content, i] for i, c in enumerate(criteria)} for content in contents)
+        return [
+            {n: fmean(s) for n, s in own.items()} if all(own.values()) else None for own in found
+        ]
 
     def failure(self, what: str) -> UnjudgedError:
         causes = self._causes() or "the budget has no room for the calls that it needs"
@@ -119,11 +139,10 @@ class Judge:
     def _model(self) -> str:
         return " + ".join(member.name for member in self.members)
 
-    async def _read(self, member: Member, ask: Ask) -> Reading | None:
-        question, seed = member.style.question(self.case, ask)
+    async def _read(self, member: Member, ask: Ask, question: Question) -> Reading | None:
         about = (ask.slots, question.criterion.name, ask.repeat, member.name)
         try:
-            verdict = await member.reader.read(question, seed)
+            verdict = await member.reader.read(question, member.style.seed(ask))
         except BudgetError:
             self.budget_spent = True
             return None
@@ -169,6 +188,12 @@ class Judge:
             yield "Less than half of the model's probability fell on the scale: trust it little."
         if self.max_repeats and (options.n_evaluations or 0) > self.max_repeats:
             yield f"A direct read has only {self.max_repeats} distinct repeats: no more were made."
+
+
+def _each_slot(
+    combine: Callable[[Sequence[float]], float], scores: Iterable[tuple[float, ...]]
+) -> tuple[float, ...]:
+    return tuple(map(combine, zip(*scores, strict=True)))
 
 
 @functools.lru_cache(maxsize=256)

@@ -11,7 +11,7 @@ from finegrade.backends.protocol import Backend
 from finegrade.errors import InputError
 from finegrade.rubrics import CriteriaLike
 from finegrade.scales import ScaleSpec
-from finegrade.scheduler import BudgetSpec
+from finegrade.scheduler import Allowance, BudgetSpec
 from finegrade.usage import Usage
 from finegrade.verifier.calibration import Calibration
 
@@ -56,7 +56,7 @@ class Options:
     full_ranking: bool = False
     seed: int = 0
     # What it may cost
-    budget: BudgetSpec | None = None
+    budget: BudgetSpec | Allowance | None = None  # an Allowance is a budget that others share
     price: Callable[[Usage], float] | None = None
     cache: str | os.PathLike[str] | bool | None = None
     max_workers: int | None = None

@@ -1,11 +1,11 @@
 """Rewards for one candidate, or for the two of a pair."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
 from finegrade.errors import InputError
+from finegrade.scales import sigmoid
 from finegrade.selection.protocol import Ask
 from finegrade.verifier.calibration import length_of
 from finegrade.verifier.judge import Judge
@@ -26,7 +26,7 @@ async def compare(judge: Judge) -> Comparison:
     return Comparison(
         rewards=(a, b),
         by_criterion={name: (first[name], second[name]) for name in first},
-        preference=1 / (1 + math.exp(b - a)),
+        preference=sigmoid(a - b),
         **judge.evidence(),
     )
 

@@ -26,7 +26,10 @@ class Setup:
         self.scale = None if options.scale is None else load_scale(options.scale)
         saved = options.calibration
         self.calibration = None if saved is None else load_calibration(saved)
-        self.allowance = None if options.budget is None else Allowance(load_budget(options.budget))
+        given = options.budget
+        self.allowance = (
+            given if isinstance(given, Allowance | None) else Allowance(load_budget(given))
+        )
         self.cache = open_cache(options.cache)
         self.window = 2 * (options.max_workers or 64)  # tasks under way, to keep the limit full
 
