@@ -202,3 +202,12 @@ def test_a_file_over_the_limit_is_refused(tmp_path):
         file.truncate(limits.MAX_FILE_BYTES + 1)
     with pytest.raises(InputError, match="over the limit"):
         load_trajectory(tmp_path / "big.json")
+
+
+def test_a_damaged_last_line_that_was_finished_is_an_error(tmp_path):
+    lines = '{"role": "user", "content": "Hi"}\n{"role": "assistant", "content": "Hello"}\n{"role'
+    (path := tmp_path / "run.jsonl").write_text(lines)
+    assert len(load_trajectory(path).steps) == 1
+    path.write_text(lines + "\n")
+    with pytest.raises(InputError, match="line 3"):
+        load_trajectory(path)

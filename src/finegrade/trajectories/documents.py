@@ -88,7 +88,7 @@ def _json(text: str) -> Any:
         try:
             records += [json.loads(line)] if line.strip() else []
         except json.JSONDecodeError as error:
-            still_being_written = records and number == len(lines)
+            still_being_written = records and number == len(lines) and not text.endswith("\n")
             if not still_being_written:
                 error.lineno = number
                 raise
