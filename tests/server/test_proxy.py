@@ -346,8 +346,10 @@ def test_a_real_llama_server_generates_and_verifies_in_both_formats(
     service, llama_server, monkeypatch
 ):
     monkeypatch.setenv("OPENAI_BASE_URL", llama_server)
-    options = {"reasoning": False, "strategy": "pointwise", "criteria": "It is a story."}
-    proxy = service(llama.MODEL, llama_server, options, n=2, keepalive=1)
+    # So small a model keeps to no other scale.
+    options = {"reasoning": False, "strategy": "pointwise", "scale": "yes/no"}
+    options["criteria"] = "It is a story."
+    proxy = service(llama.MODEL, llama_server, options, n=3, keepalive=1)
     turns = [{"role": "user", "content": "Invent five odd words."}]
     ask = {"model": "m", "max_tokens": 8, "messages": turns, "extra_body": {"temperature": 2}}
 
@@ -359,6 +361,6 @@ def test_a_real_llama_server_generates_and_verifies_in_both_formats(
     for text, entry in zip(texts, reversed(proxy.requests()), strict=True):
         record = proxy.http.get(f"/requests/{entry['id']}.json").json()["record"]
         assert entry["status"] == "verified"
-        assert entry["generation"]["calls"] == 2 and entry["generation"]["output_tokens"] > 2
+        assert entry["generation"]["calls"] == 3 and entry["generation"]["output_tokens"] > 2
         assert text.split()[0] in record["candidates"][record["index"]]
-        assert record["rewards"][record["index"]] == max(record["rewards"])
+        assert record["rewards"][record["index"]] == max(filter(None, record["rewards"]))

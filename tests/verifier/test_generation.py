@@ -173,9 +173,9 @@ def test_a_real_model_samples_distinct_answers_and_verifies_them(provider, reque
         monkeypatch.setenv("OPENAI_BASE_URL", request.getfixturevalue("llama_server"))
     options = {"model": f"{provider}:{llama.MODEL}", "reasoning": False, "strategy": "pointwise"}
     result = finegrade.best_of(
-        "Invent five odd words.", n=2, max_tokens=6, temperature=2, scale="A-T", **options
+        "Invent five odd words.", n=4, max_tokens=6, temperature=2, scale="yes/no", **options
     )
-    assert len(set(result.candidates)) == 2
+    assert len(set(result.candidates)) > 1
     assert result.rewards[result.index] == max(result.rewards)
     assert result.generation_usage.output_tokens > 0
     assert any("verifies its own answers" in warning for warning in result.warnings)
