@@ -137,6 +137,17 @@ def test_one_task_in_ten_thousand_fails_alone():
     assert [n for n, r in enumerate(results) if isinstance(r, finegrade.UnjudgedError)] == [7000]
 
 
+def test_tasks_under_way_are_delivered_when_their_source_breaks():
+    def tasks():
+        yield from [(f"Task {n}", ["0.1", "0.9"]) for n in range(5)]
+        raise OSError("the disk went away")
+
+    results = finegrade.select_many(tasks(), model=ScriptedVerifier(float))
+    assert [result.index for result in itertools.islice(results, 5)] == [1] * 5
+    with pytest.raises(OSError, match="went away"):
+        next(results)
+
+
 def test_a_batch_is_read_lazily_and_not_kept():
     endless = ((f"Task {n}" * 5000, ["0.1", "0.1"]) for n in itertools.count())
     tracemalloc.start()

@@ -33,15 +33,21 @@ def in_order(
             return error
 
     started: deque[tuple[Item, Future[T | VerifierError]]] = deque()
+    broken = None
     try:
-        for item in items:
-            started.append((item, bridge.submit(attempt(item), home)))
-            while started and (len(started) >= window or started[0][1].done()):
-                yield started[0]
-                started.popleft()
+        try:
+            for item in items:
+                started.append((item, bridge.submit(attempt(item), home)))
+                while started and (len(started) >= window or started[0][1].done()):
+                    yield started[0]
+                    started.popleft()
+        except Exception as error:  # the items ended badly, but those before are paid for
+            broken = error
         while started:
             yield started[0]
             started.popleft()
+        if broken:
+            raise broken
     finally:
         for _, future in started:
             future.cancel()
