@@ -19,6 +19,8 @@ from finegrade.backends.local.writing import Writer
 from finegrade.errors import ContextError, RequestError, VerifierError
 from finegrade.usage import Usage
 
+_KINSHIP = 16  # tokens; tasks that only start with the same words must not jump the queue
+
 
 @dataclass(eq=False)
 class _Job:
@@ -99,13 +101,15 @@ class Engine:
         The queue is then a depth-first walk of the prompts' tree, so a prefix is done with
         before it is evicted, and unrelated jobs keep their order of arrival.
         """
-        shared, place = max(
-            ((_shared(job.prompt, other.prompt), i + 1) for i, other in enumerate(self._jobs)),
-            default=(0, 0),
-        )
+        kin = [(_shared(job.prompt, other.prompt), i + 1) for i, other in enumerate(self._jobs)]
+        shared, place = max(kin, default=(0, 0))
         stored = self._runner.stored(job.query.prompt.tokens)
         job.distinct = len(job.prompt) - max(shared, stored)
-        self._jobs.insert(0 if stored > shared else place, job)
+        if stored >= shared + _KINSHIP:
+            place = 0
+        elif kin and shared < min(kin)[0] + _KINSHIP:
+            place = len(kin)
+        self._jobs.insert(place, job)
 
     def _resume(self, job: _Job, progress: Progress) -> None:
         job.computed += sum(position < len(job.prompt) for position in progress.computed)
