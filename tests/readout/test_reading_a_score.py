@@ -72,6 +72,18 @@ def test_a_lone_space_after_a_prefill_is_passed_over():
     assert (result.value, result.readout) == (pytest.approx(0.75), "prefill")
 
 
+def test_a_likely_lone_space_is_followed_even_if_it_was_not_sampled():
+    model = Canned(
+        reply(token(" X", {" ": 0.7, " X": 0.28, "T": 0.02})),
+        reply(token("A", SPLIT)),
+        prefill=True,
+    )
+    assert finegrade.score(
+        "A task.", "An answer.", model=model, reasoning=False
+    ).value == pytest.approx(0.75)
+    assert [request.prefill for request in model.requests] == ["<score>", "<score> "]
+
+
 def test_a_word_is_not_a_label():
     result = score(verdict(token("A", {"A": 0.7, "The": 0.3})))
     assert result.value == 1

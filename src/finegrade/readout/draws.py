@@ -6,7 +6,7 @@ from finegrade.backends.protocol import Reply, Request
 from finegrade.errors import UnreadableError
 from finegrade.prompts import Question
 from finegrade.readout.fitting import Fitter
-from finegrade.readout.tags import Mark, read_next, read_tags, without_verdict
+from finegrade.readout.tags import Mark, missed_space, read_next, read_tags, without_verdict
 from finegrade.scheduler import Line
 
 ATTEMPTS = 3
@@ -40,7 +40,7 @@ class Drawer:
             try:
                 if question.reasoning:
                     return await self._reasoned(question, seed, attempt)
-                return await self._direct(question, seed, attempt)
+                return await self._direct(question, seed, attempt < ATTEMPTS - 1, not attempt)
             except UnreadableError:
                 attempt += 1
                 if attempt == ATTEMPTS or (await self._scorer.line.profile()).embedded:
@@ -64,32 +64,37 @@ class Drawer:
         analysis = without_verdict(reply.text, question.tags)
         if inline and not analysis:
             raise _no_verdict(reply, room)
+        finishing = replace(question, reasoning=False, analysis=analysis)
+        # Where a prefill may be ignored, one plain request is the surer way to a whole verdict.
+        prefill = not (inline and profile.prefill is None and not attempt)
         try:
-            draw = await self._direct(
-                replace(question, reasoning=False, analysis=analysis), seed, 0
-            )
+            draw = await self._direct(finishing, seed, prefill)
         except UnreadableError as error:
             raise (_no_verdict(reply, room) if inline else error) from None
-        readout = "two-stage" if two_stage else draw.readout
-        return Draw(
-            draw.marks, readout, reasoning, min(filter(None, [cap, draw.cap]), default=None)
-        )
+        cap = min(filter(None, [cap, draw.cap]), default=None)
+        return Draw(draw.marks, "two-stage" if two_stage else draw.readout, reasoning, cap)
 
-    async def _direct(self, question: Question, seed: int, attempt: int) -> Draw:
+    async def _direct(
+        self, question: Question, seed: int, prefill: bool, trust: bool = True
+    ) -> Draw:
         """Open each tag for the model in turn, or let it write them where that cannot be done."""
         marks: list[Mark] = []
         verdict, scale = "", question.scale
         while tags := question.tags[len(marks) :]:
             profile = await self._scorer.line.profile()
-            trusted = profile.exact or (profile.prefill is True and not attempt)
-            prefilled = profile.exact or (profile.prefill is not False and attempt < ATTEMPTS - 1)
+            prefilled = profile.exact or (prefill and profile.prefill is not False)
+            trusted = profile.exact or (prefilled and trust and profile.prefill is True)
             opened = f"{verdict}<{tags[0]}>"
             room = _LABEL_TOKENS if trusted else _TAG_TOKENS * len(question.tags)
-            prefill = opened if prefilled else ""
-            request = Request("", (), "", room, prefill, scale.labels, seed=seed)
+            request = Request("", (), "", room, opened * prefilled, scale.labels, seed=seed)
             reply, cap = await self._scorer.send(question, request)
+            if trusted and missed_space(reply, scale):
+                reply, cap = await self._scorer.send(
+                    question, replace(request, prefill=f"{opened} ")
+                )
             _check_allowed(reply)
-            if trusted and (profile.exact or "<score" not in reply.text):
+            wrote_tags = f"<{tags[0]}>" in reply.text
+            if trusted and not wrote_tags:
                 new = [read_next(reply, scale, profile.exact)]
             else:
                 new = read_tags(reply, tags, scale, opened)
@@ -100,10 +105,8 @@ class Drawer:
             marks += [replace(mark, written=None) if mark.masses else mark for mark in new]
             label = marks[-1].written or scale.distribution(marks[-1].masses or {}).label
             verdict = f"{opened} {label} </{tags[0]}>\n"
-        continued = prefilled and f"<{question.tags[-1]}>" not in reply.text
-        return Draw(
-            marks, reply.readout or ("prefill" if trusted or continued else "logprobs"), cap=cap
-        )
+        readout = "prefill" if prefilled and not wrote_tags else "logprobs"
+        return Draw(marks, reply.readout or readout, cap=cap)
 
 
 def _check_allowed(reply: Reply) -> None:

@@ -1,5 +1,6 @@
 """Finds the verdict in a reply, and reads the distribution at each of its labels."""
 
+import math
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -42,6 +43,15 @@ def read_next(reply: Reply, scale: Scale, exact: bool) -> Mark:
     start = len(text) - len(text.lstrip())
     found = re.match(rf"({_any_label(scale)})(?!\w)", text[start:], re.IGNORECASE)
     return _mark(reply, _Spot(start, _canonical(found[1], scale) if found else None), scale)
+
+
+def missed_space(reply: Reply, scale: Scale) -> bool:
+    """Whether the label would most likely follow a lone space, and the sampler went elsewhere."""
+    if not reply.tokens or not reply.tokens[0].text.strip():
+        return False
+    first = [(text, math.exp(min(0, logprob))) for text, logprob in reply.tokens[0].alternatives]
+    space = sum(mass for text, mass in first if text == " ")
+    return space > sum(mass for text, mass in first if text.strip() in scale.labels)
 
 
 def without_verdict(text: str, tags: Sequence[str]) -> str:
