@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,7 +12,15 @@ from typer import Argument, Option
 
 from finegrade.cli import figures, output
 from finegrade.cli.judging import DryRun
-from finegrade.cli.options import CALIBRATION, CHOOSING, JUDGING, Json, RecordPath, with_options
+from finegrade.cli.options import (
+    CALIBRATION,
+    CHOOSING,
+    JUDGING,
+    Json,
+    OnRay,
+    RecordPath,
+    with_options,
+)
 from finegrade.errors import InputError
 from finegrade.tasks import BadTask, Task, load_tasks
 from finegrade.tasks.finding import count_all
@@ -60,6 +69,7 @@ def evaluate(
     json: Json = False,
     record: RecordPath = None,
     dry_run: DryRun = False,
+    ray: OnRay = False,
 ) -> None:
     """Measure what the verifier gains on labelled tasks, against free baselines."""
     from finegrade.evaluation import Plan, estimate_tasks
@@ -80,15 +90,25 @@ def evaluate(
     else:
         total = None if mixed_only else count_all(paths)
         tasks = _part(load_tasks(*paths), mixed_only, limit)
-        records = _judged(tasks, plan, min(filter(None, [total, limit]), default=None))
+        records = _judged(tasks, plan, min(filter(None, [total, limit]), default=None), ray)
     sys.exit(_report(records, json, record, fit, plot))
 
 
-def _judged(tasks: Iterator[Task | BadTask], plan: "Plan", total: int | None) -> Iterator[Record]:
+def _judged(
+    tasks: Iterator[Task | BadTask], plan: "Plan", total: int | None, ray: bool
+) -> Iterator[Record]:
+    from finegrade.cluster import spread
     from finegrade.evaluation import judge_tasks
 
+    def judge(options: Options, chunk: Iterator[Task | BadTask]) -> Iterator[Record]:
+        return judge_tasks(chunk, replace(plan, options=options))
+
+    if ray and not plan.baselines_only:
+        records: Iterator[Record] = spread(judge, tasks, [*plan.setups().values()], output.note)
+    else:
+        records = judge(plan.options, tasks)
     with output.progress_bar(total) as advance:
-        for record in judge_tasks(tasks, plan):
+        for record in records:
             yield record
             advance()
 

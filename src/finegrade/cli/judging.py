@@ -10,7 +10,15 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from finegrade.cli.inputs import STDIN, AsText, Problem, argument, problem_text
-from finegrade.cli.options import CALIBRATION, CHOOSING, JUDGING, Json, RecordPath, with_options
+from finegrade.cli.options import (
+    CALIBRATION,
+    CHOOSING,
+    JUDGING,
+    Json,
+    OnRay,
+    RecordPath,
+    with_options,
+)
 from finegrade.cli.running import Job, Run
 from finegrade.errors import InputError
 from finegrade.tasks import BadTask, Task, load_tasks
@@ -44,6 +52,7 @@ def _command(call: str, purpose: str) -> Any:
         json: Json = False,
         record: RecordPath = None,
         dry_run: DryRun = False,
+        ray: OnRay = False,
     ) -> None:
         if not inputs and sys.stdin.isatty():
             raise InputError(f"Give candidates or a task file. See: finegrade {call} --help")
@@ -54,8 +63,8 @@ def _command(call: str, purpose: str) -> Any:
         else:
             candidates = tuple(argument(given, text) for given in inputs)
             jobs, total = _jobs(call, iter([Task("", problem_text(problem, text), candidates)])), 1
-        setup = Verifier(**options, progress=total == 1 and not dry_run).setup()
-        run = Run(setup, call, json, threshold)
+        setup = Verifier(**options, progress=total == 1 and not (dry_run or ray)).setup()
+        run = Run(setup, call, json, threshold, ray)
         sys.exit(run.estimate(jobs) if dry_run else run.judge(jobs, total, record))
 
     command.__name__, command.__doc__ = call, purpose

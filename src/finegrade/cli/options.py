@@ -13,6 +13,9 @@ from finegrade.usage import Price
 
 Command = Callable[..., None]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines on standard output.")]
+OnRay = Annotated[
+    bool, Option("--ray", help="Judge on the Ray cluster at RAY_ADDRESS, or on a local one.")
+]
 RecordPath = Annotated[
     Path | None, Option("--record", help="Save the run, with every reading, to this file.")
 ]

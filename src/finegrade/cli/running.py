@@ -1,7 +1,7 @@
 """Runs a command's jobs, and prints each result as soon as its turn comes."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +13,7 @@ from finegrade.cli import output, tables
 from finegrade.errors import VerifierError
 from finegrade.tasks import BadTask, Task
 from finegrade.usage import USAGE, Usage
-from finegrade.verifier import Comparison, Result, Score, Selection
+from finegrade.verifier import Comparison, Options, Result, Score, Selection
 from finegrade.verifier.batch import in_order
 from finegrade.verifier.calls import CALLS, perform, rehearse
 from finegrade.verifier.record import Record, failure_record, to_record
@@ -32,22 +32,27 @@ class Job:
         return "/".join(map(str, self.label.values()))
 
 
+Outcomes = Generator[tuple[Job, T | VerifierError], None, None]
+
+
 @dataclass(frozen=True)
 class Run:
     setup: Setup
     call: str
     json: bool
     threshold: float | None
+    on_ray: bool = False
 
     def judge(self, jobs: Iterator[Job], total: int | None, record: Path | None) -> int:
         """Gives the exit status: that of the gravest outcome."""
         status, models = 0, set()
-        jobs = self._forecast(jobs, total)
+        results = self._spread(jobs) if self.on_ray else self._results(self._forecast(jobs, total))
         with (
             output.recording(record) as save,
             output.progress_bar(total, shown=total != 1) as advance,
+            closing(results),
         ):
-            for job, result in self._each(jobs, partial(perform, self.setup, CALLS[self.call])):
+            for job, result in results:
                 save(partial(_record, job, result, evidence=True))
                 status = max(status, self._report(job, result))
                 if isinstance(result, Result) and result.readings:
@@ -70,9 +75,15 @@ class Run:
             print(f"About {output.describe(total)}")
         return status
 
-    def _each(
-        self, jobs: Iterator[Job], work: Callable[[Task], Work[T]]
-    ) -> Iterator[tuple[Job, T | VerifierError]]:
+    def _results(self, jobs: Iterator[Job]) -> Outcomes[Result]:
+        return self._each(jobs, partial(perform, self.setup, CALLS[self.call]))
+
+    def _spread(self, jobs: Iterator[Job]) -> Outcomes[Result]:
+        from finegrade.cluster import spread
+
+        return spread(partial(_judge_chunk, self.call), jobs, [self.setup], output.note)
+
+    def _each(self, jobs: Iterator[Job], work: Callable[[Task], Work[T]]) -> Outcomes[T]:
         async def attempt(job: Job) -> T:
             if isinstance(job.task, BadTask):
                 raise job.task.error
@@ -111,6 +122,10 @@ class Run:
             output.note("Nothing was read, so there is no reward to hold to --threshold.")
             return output.NOT_JUDGED
         return output.BELOW_THRESHOLD if reward < self.threshold else 0
+
+
+def _judge_chunk(call: str, options: Options, jobs: Iterator[Job]) -> Outcomes[Result]:
+    return Run(Setup(options), call, json=False, threshold=None)._results(jobs)
 
 
 def _best_reward(result: Result) -> float | None:

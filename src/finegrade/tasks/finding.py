@@ -7,6 +7,7 @@ from pathlib import Path
 from finegrade.errors import InputError
 from finegrade.tasks import roboreward
 from finegrade.tasks.grouping import group_runs
+from finegrade.tasks.parquet_records import is_parquet
 from finegrade.tasks.reading import STDIN, count_tasks, read_tasks
 from finegrade.tasks.task import BadTask, Task
 from finegrade.trajectories import UnknownFormatError, load_trajectories
@@ -42,7 +43,7 @@ def count_all(paths: Sequence[PathLike]) -> int | None:
 
 def is_task_file(path: PathLike) -> bool:
     """False for runs. True also for what is neither, since `read_tasks` says best what is wrong."""
-    if path == STDIN or not os.path.isfile(path):
+    if path == STDIN or is_parquet(path) or not os.path.isfile(path):
         return not os.path.isdir(path)
     if is_archive(Path(path)):
         return False

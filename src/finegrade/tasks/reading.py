@@ -12,6 +12,7 @@ from finegrade.errors import InputError
 from finegrade.tasks.csv_records import csv_records
 from finegrade.tasks.fields import build_task, task_id
 from finegrade.tasks.json_records import json_records
+from finegrade.tasks.parquet_records import is_parquet, parquet_records
 from finegrade.tasks.records import Record, check_value, read_lines
 from finegrade.tasks.task import BadTask, Task
 
@@ -21,7 +22,7 @@ MAX_COUNTED_BYTES = 64 * 2**20
 
 
 def read_tasks(path: str | os.PathLike[str]) -> Iterator[Task | BadTask]:
-    """Yield the tasks of a JSON Lines, JSON or CSV file in order. "-" is standard input.
+    """Yield the tasks of a JSON Lines, JSON, CSV or Parquet file. "-" is standard input.
 
     A task that cannot be read is yielded as a `BadTask`, so that the rest still run. A file
     with no readable task raises `InputError` when the first task is asked for.
@@ -54,7 +55,7 @@ def count_tasks(path: str | os.PathLike[str]) -> int | None:
 
 
 def _tasks(path: str | os.PathLike[str], name: str) -> Iterator[Task | BadTask]:
-    folder = Path(path).parent
+    folder, unit = Path(path).parent, "row" if is_parquet(path) else "line"
     try:
         for position, (line, fields, fault) in enumerate(read_fields(path)):
             try:
@@ -62,7 +63,7 @@ def _tasks(path: str | os.PathLike[str], name: str) -> Iterator[Task | BadTask]:
                     raise InputError(fault)
                 yield build_task(fields, position, folder)
             except InputError as error:
-                located = InputError(f"{name}, line {line}: {error}")
+                located = InputError(f"{name}, {unit} {line}: {error}")
                 yield BadTask(task_id(fields, position), located)
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}") from error
@@ -72,6 +73,9 @@ def _tasks(path: str | os.PathLike[str], name: str) -> Iterator[Task | BadTask]:
 
 def read_fields(path: str | os.PathLike[str]) -> Iterator[Record]:
     """Each record of the file as it stands, before any check of its fields."""
+    if is_parquet(path):
+        yield from parquet_records(path)
+        return
     suffix = Path(path).suffix.lower()
     with _open(path) as file:
         head, line = "", 1

@@ -29,7 +29,7 @@ function curvesCard(tasks) {
     runs.length > MAX_CURVES && `the first ${MAX_CURVES} `,
     curves.some((curve) => known(curve.label)) && [badge("succeeded", "good"), " ", badge("failed", "bad")],
   ];
-  return runs.length > 1 && card("Progress of all runs", hint, progressChart(curves));
+  return runs.length > 1 && card("Progress of all runs", hint, progressChart(curves, 1200));
 }
 
 function listView(tasks) {

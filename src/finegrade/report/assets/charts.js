@@ -57,12 +57,12 @@ function costChart(points, levels, xName, xText) {
   const xs = [0, ...points.map((point) => point.cost * 1.1)];
   const ys = [...points.flatMap((point) => ends(point.figure)), ...levels.map((l) => l.value)];
   const yText = (tick) => percent(tick, 0);
-  const { x, y, grid } = plane(xs, ys, { width: 560, height: 280, xText, yText, xName });
+  const { x, y, grid } = plane(xs, ys, { width: 560, height: 240, xText, yText, xName });
   const rules = Map.groupBy(levels, (level) => Math.round(y(level.value) / 12));
   const spots = Map.groupBy(points, (p) => [x(p.cost), y(p.figure.value)].map((v) => v >> 3).join());
   const names = (group) => group.map((item) => item.name).join(", ");
   return canvas(
-    "Accuracy against cost", 560, 280, grid,
+    "Accuracy against cost", 560, 240, grid,
     levels.map(({ value }) => line("level", 46, y(value), 536, y(value))),
     [...rules.values()].map((group) => caption("start", 50, y(group[0].value) - 4, clip(names(group), 50))),
     points.map(({ cost, figure, tone }) => line(`range.${tone}`, x(cost), y(ends(figure)[0]), x(cost), y(ends(figure)[1]))),
@@ -79,10 +79,10 @@ function costChart(points, levels, xName, xText) {
 }
 
 /** Curves {steps, scores, tone, name}. A step that was not judged leaves a gap. */
-function progressChart(curves, stoppedAt) {
+function progressChart(curves, width, stoppedAt) {
   const xs = [0, ...curves.map((curve) => most(curve.steps))];
   const xText = (tick) => (Number.isInteger(tick) ? count(tick) : "");
-  const frame = { width: 860, height: 240, xText, yText: (tick) => fixed(tick, 1), xName: "step" };
+  const frame = { width, height: 240, xText, yText: (tick) => fixed(tick, 1), xName: "step" };
   const { x, y, grid } = plane(xs, [0, 1], frame);
   const marks = curves.map(({ steps, scores, tone, name }) => {
     const points = steps.map((step, i) => ({ step, score: scores[i], joined: known(scores[i - 1]) }));
@@ -96,7 +96,7 @@ function progressChart(curves, stoppedAt) {
     line("level", x(stoppedAt), y(0), x(stoppedAt), y(1)),
     caption("middle", x(stoppedAt), 10, "stop"),
   ];
-  return canvas("Score after each step", 860, 240, grid, marks, stop);
+  return canvas("Score after each step", width, 240, grid, marks, stop);
 }
 
 /** The probability of each label, best first. */

@@ -6,7 +6,8 @@ const twoPlaces = (value) => fixed(value, 2);
 const figureCell = (figure, text = percent) =>
   figure ? [text(figure.value), h("small", interval(figure, text))] : "–";
 const pValue = (test) => `p = ${Number(test.p_value.toPrecision(2))}`;
-const testCell = (test) => (test?.difference ? [figureCell(test.difference, points), h("small", pValue(test))] : "–");
+const testCell = (test) =>
+  test?.difference ? [h("span.hint", pValue(test)), "  ", figureCell(test.difference, points)] : "–";
 const card = (...parts) => h(".card", section(...parts));
 
 function evaluationTiles({ figures, verifier, tasks, coverage }) {

@@ -47,7 +47,7 @@ function criteriaView({ by_criterion: byCriterion, kind }) {
 function curveView(record) {
   const curve = { ...record, tone: toneOf(record.label) };
   const steps = record.candidates?.length && lazy("details.candidate", "The run", () => record.candidates.map(textBlock));
-  return section("Progress", null, record.steps.length && progressChart([curve], record.stopped_at), steps);
+  return section("Progress", null, record.steps.length && progressChart([curve], 860, record.stopped_at), steps);
 }
 
 function variantsView({ variants = {}, labels }) {

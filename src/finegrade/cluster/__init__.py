@@ -1,0 +1,5 @@
+"""Runs tasks on a Ray cluster."""
+
+from finegrade.cluster.driver import spread
+
+__all__ = ["spread"]
