@@ -1,3 +1,4 @@
+from . import backends, errors, media, testing
 from .errors import InputError, SetupError, UnchosenError, UnjudgedError, VerifierError
 from .rubrics import Criterion, Rubric
 from .scheduler import Budget
@@ -63,13 +64,17 @@ __all__ = [
     "aselect",
     "aselect_many",
     "atrack",
+    "backends",
     "best_of",
     "compare",
+    "errors",
     "estimate",
+    "media",
     "load_trajectory",
     "score",
     "select",
     "select_many",
+    "testing",
     "to_record",
     "token_usage",
     "track",

@@ -28,7 +28,7 @@ class _Spot:
 
 
 def read_tags(reply: Reply, tags: Sequence[str], scale: Scale, opened: str = "") -> list[Mark]:
-    """The marks that the model wrote for `tags`, after the text `opened`. Empty if any is missing."""
+    """The marks that the model wrote after the text `opened`. Empty if any tag is missing."""
     spelled = "".join(token.text for token in reply.tokens)
     if spots := _find(opened + spelled, tags, scale):
         return [_mark(reply, _Spot(s.start - len(opened), s.label), scale) for s in spots]
