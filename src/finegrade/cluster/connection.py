@@ -9,7 +9,10 @@ from unittest.mock import patch
 from finegrade.errors import SetupError, needs_extra
 
 # Ray reads some of these as it is imported.
-_PRIVATE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # on any system: use loopback addresses
+_PRIVATE = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: use loopback addresses
+    "RAY_worker_niceness": "0",  # at Ray's default of 15, any other busy program starves them
+}
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_DISABLE_PROGRESS_BARS": "1"}
 
 

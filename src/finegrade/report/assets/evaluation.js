@@ -67,7 +67,7 @@ function figureTables(evaluation, results) {
     table(["setting", ...Object.keys(columns)], results.map((r) => [r.name, ...Object.values(columns).map((cell) => cell(r))]));
   const cost = (per, unit, text) => (result) => figureCell(result.cost[per][unit], text);
   return [
-    card("Picks and pairs", null, grid({
+    section("Picks and pairs", null, grid({
       selected: (r) => figureCell(r.selected),
       "over best baseline": (r) => testCell(r.against_baseline),
       ...(results.length > 1 && { "over verifier": (r) => testCell(r.against_verifier) }),
@@ -78,7 +78,7 @@ function figureTables(evaluation, results) {
       "slot A bias": (r) => figureCell(r.slot_bias, fixed),
       judged: (r) => `${count(r.judged)} of ${count(r.judged + r.failed)}`,
     })),
-    card("Cost a task", `each setting as if run alone; the run itself made ${count(evaluation.spent.calls)} calls`, grid({
+    section("Cost a task", `each setting as if run alone; the run itself made ${count(evaluation.spent.calls)} calls`, grid({
       calls: cost("per_task", "calls", count),
       "uncached tokens": cost("per_task", "uncached_input_tokens", count),
       "output tokens": cost("per_task", "output_tokens", count),
@@ -103,9 +103,9 @@ function evaluationView(evaluation) {
     .map((result, place) => ({ ...result, tone: place ? "other" : "accent" }));
   return [
     evaluationTiles(evaluation),
+    evaluation.notes.length && h("ul.hint", evaluation.notes.map((note) => h("li", note))),
     h(".columns", picksCard(evaluation), costCard(evaluation, results), ablationCards(results)),
-    results.length && figureTables(evaluation, results),
+    results.length && h("details.card.figures", h("summary", h("b", "All figures and costs")), figureTables(evaluation, results)),
     evaluation.calibration && calibrationCard(evaluation.calibration),
-    evaluation.notes.length && card("Notes", null, h("ul", evaluation.notes.map((note) => h("li", note)))),
   ];
 }

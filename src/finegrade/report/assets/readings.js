@@ -41,9 +41,13 @@ function meetingsView(record, show) {
 function readingView(record, reading) {
   const { slots, scores, distributions = [], error } = reading;
   const who = known(reading.step) ? `step ${reading.step}` : slots.map(nameOf).join(" v ");
+  const hints = [
+    reading.repeat > 0 && `repeat ${reading.repeat + 1}`,
+    distributions.length && `wrote ${distributions.map((one) => one.label).join(", ")}`,
+  ];
   const summary = [
     h("b", who),
-    h("span.glimpse", reading.criterion, h("span.hint", `repeat ${reading.repeat + 1}`)),
+    h("span.glimpse", reading.criterion, h("span.hint", hints.filter(Boolean).join(" · "))),
     error
       ? badge("unreadable", "bad")
       : (scores ?? []).map((score, slot) =>

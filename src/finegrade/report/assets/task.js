@@ -73,6 +73,7 @@ function factsOf(record) {
     record.readout && ["read-out", record.readout],
     record.reason && ["skipped", record.reason],
     audit && [`audit by ${audit.model}`, `picks ${nameOf(audit.index)}, gap ${fixed(audit.gap)}`],
+    usage?.cache_hits > 0 && ["readings reused", count(usage.cache_hits)],
     cost("generating", record.generation_usage),
     cost(record.generation_usage ? "verifying" : "spent", record.verification_usage ?? usage),
   ].filter(Boolean);
