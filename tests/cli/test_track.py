@@ -43,7 +43,7 @@ def test_it_draws_the_curve_and_reports_voc(run):
     status, out, _ = run("track", "-p", "task", "at 0.25", "at 0.5", "--threshold", "0.6")
     assert status == 1
     assert [line.count("█") for line in out.splitlines() if line.startswith("step")] == [10, 20]
-    assert "final 0.5000  VOC 1.0000" in out
+    assert "final 0.50000  VOC 1.00000" in out
 
 
 def test_several_runs_give_a_line_each_a_record_and_one_plot(run, tmp_path):

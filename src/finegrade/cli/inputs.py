@@ -9,6 +9,8 @@ from typing import Annotated
 from typer import Option
 
 from finegrade.errors import InputError
+from finegrade.trajectories import Trajectory
+from finegrade.trajectories.parsing import run_or_text
 from finegrade.verifier.candidates import MAX_CHARS, read_text
 
 STDIN = "-"
@@ -31,6 +33,13 @@ def argument(given: str, as_text: bool = False) -> str | Path:
     if _FILE_NAME.fullmatch(given):
         raise InputError(f"There is no file {given}. If that is the text itself, add --text.")
     return given
+
+
+def candidate(given: str, as_text: bool = False) -> str | Path | Trajectory:
+    """As `argument`, but a log on standard input is read as it would be from a file."""
+    if given == STDIN and not as_text:
+        return run_or_text(_standard_input(), "standard input")
+    return argument(given, as_text)
 
 
 def problem_text(given: str | None, as_text: bool = False) -> str:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from finegrade.cli.inputs import STDIN, AsText, Problem, argument, problem_text
+from finegrade.cli.inputs import STDIN, AsText, Problem, candidate, problem_text
 from finegrade.cli.options import (
     CALIBRATION,
     CHOOSING,
@@ -19,6 +19,7 @@ from finegrade.cli.options import (
     RecordPath,
     with_options,
 )
+from finegrade.cli.output import note
 from finegrade.cli.running import Job, Run
 from finegrade.errors import InputError
 from finegrade.tasks import BadTask, Task, load_tasks
@@ -61,7 +62,9 @@ def _command(call: str, purpose: str) -> Any:
         if problem is None and len(inputs) == 1 and _holds_tasks(inputs[0]):
             jobs, total = _jobs(call, load_tasks(inputs[0])), count_all(inputs)
         else:
-            candidates = tuple(argument(given, text) for given in inputs)
+            candidates = tuple(candidate(given, text) for given in inputs)
+            if call == "select" and len(candidates) == 1:
+                note("One candidate leaves no choice. If it is a task file, leave out --problem.")
             jobs, total = _jobs(call, iter([Task("", problem_text(problem, text), candidates)])), 1
         setup = Verifier(**options, progress=total == 1 and not (dry_run or ray)).setup()
         run = Run(setup, call, json, threshold, ray)
@@ -88,7 +91,7 @@ def _jobs(call: str, tasks: Iterator[Task | BadTask]) -> Iterator[Job]:
     for task in tasks:
         label: dict[str, Any] = {} if task.id == "" else {"id": task.id}
         if call == "score" and isinstance(task, Task) and (label or len(task.candidates) > 1):
-            for index, candidate in enumerate(task.candidates):
-                yield Job(label | {"candidate": index}, replace(task, candidates=(candidate,)))
+            for index, alone in enumerate(task.candidates):
+                yield Job(label | {"candidate": index}, replace(task, candidates=(alone,)))
         else:
             yield Job(label, task)

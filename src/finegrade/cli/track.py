@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from finegrade import bridge
 from finegrade.cli import curves, output
-from finegrade.cli.inputs import AsText, Problem, argument, problem_text
+from finegrade.cli.inputs import AsText, Problem, candidate, problem_text
 from finegrade.cli.options import JUDGING, Json, RecordPath, with_options
 from finegrade.cli.tables import number
 from finegrade.errors import InputError, VerifierError
@@ -63,7 +63,7 @@ def track(
         raise InputError("--idle goes with --follow.")
     task, save_plot = problem_text(problem, text), curves.plotter(plot)
     rule = StopRule.load(stop) if stop else None
-    runs = [] if follow else _runs([argument(given, text) for given in inputs])
+    runs = [] if follow else _runs([candidate(given, text) for given in inputs])
     setup = progress_setup(Options().but(**options, progress=len(runs) == 1))
     shown = _Display(json, rule, threshold, live=follow)
     if follow:
@@ -129,14 +129,15 @@ class _Display:
         return self.rule.stops_at(result.steps, result.scores) if self.rule else None
 
 
-def _runs(given: list[str | Path]) -> list[Trajectory]:
+def _runs(given: list[str | Path | Trajectory]) -> list[Trajectory]:
     """Text and pictures are the steps of one run. Any other file holds whole runs."""
-    logs = [item for item in given if isinstance(item, Path) and not is_media(item)]
+    whole = (item for item in given if not isinstance(item, str))
+    logs = [item for item in whole if isinstance(item, Trajectory) or not is_media(item)]
     if not logs:
         return [open_run(given[0] if len(given) == 1 and isinstance(given[0], Path) else given)]
     if len(logs) < len(given):
         raise InputError("Give either files of runs or the steps of one run, not both.")
-    return [run for log in logs for run in load_runs(log)]
+    return [run for log in logs for run in (load_runs(log) if isinstance(log, Path) else [log])]
 
 
 def _follow(

@@ -1,12 +1,13 @@
 """Tell a log's format from its content, and hand it to that format's reader."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from finegrade.errors import InputError
-from finegrade.trajectories.documents import UnknownFormatError, reading
+from finegrade.trajectories.documents import UnknownFormatError, decode, reading
 from finegrade.trajectories.formats import (
     atif,
     chat,
@@ -40,6 +41,8 @@ KNOWN = (
     "messages, tau-bench, Claude Code, Codex, mini-swe-agent, SWE-agent, OpenHands, Inspect, "
     "SWE-bench predictions and patches, MedAgentBench"
 )
+_VERDICT = re.compile(r'"(rewards?|resolved|label)"\s*:\s*(?:-?\d|true|false|[{[])')
+_RUN_KEY = re.compile(r'"(?:steps|role|messages|trajectory|history|trial_name|instance_id)"\s*:')
 
 
 def parse_trajectory(data: object) -> Trajectory:
@@ -49,6 +52,22 @@ def parse_trajectory(data: object) -> Trajectory:
         if isinstance(data, dict) and isinstance(data.get("messages"), list):
             data = {**data, "messages": [plain(message) for message in data["messages"]]}
         return only(parse(data, None))
+
+
+def run_or_text(text: str, name: object) -> Trajectory | str:
+    """The run in a file's text, or else the text itself, unless that would show a run's outcome."""
+    with reading(name):
+        data = decode(text.encode(errors="replace"))
+        try:
+            return only(parse(data, None))
+        except UnknownFormatError as error:
+            verdict = None if isinstance(data, str) else _VERDICT.search(text)
+            # An answer may well have a field called `label` or `resolved`, but hardly a reward.
+            if verdict and (verdict[1].startswith("reward") or _RUN_KEY.search(text)):
+                raise UnknownFormatError(
+                    f"as text, it would show its `{verdict[1]}` to the verifier, and {error}"
+                ) from error
+    return text
 
 
 def parse(data: Any, path: Path | None) -> Iterator[Trajectory]:

@@ -16,6 +16,7 @@ from finegrade.trajectories import (
     load_trajectory,
     parse_trajectory,
 )
+from finegrade.trajectories.parsing import run_or_text
 
 MAX_CANDIDATES = 10_000
 MAX_CHARS = 50_000_000
@@ -99,11 +100,12 @@ def _load_file(path: Path) -> Content | Trajectory:
     if is_media(path):
         return load_images(path)
     try:
-        return load_trajectory(path)
+        if not path.is_fifo():  # a pipe can be read only once
+            return load_trajectory(path)
     except UnknownFormatError:
         if path.is_dir():
             raise
-    return (read_text(path),)
+    return _load(run_or_text(read_text(path), path))
 
 
 def read_text(path: Path) -> str:
