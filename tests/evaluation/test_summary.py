@@ -84,6 +84,20 @@ def test_a_missing_label_is_not_a_failure():
         evaluate(Task(1, "No labels.", ("0.1",)))
 
 
+def test_a_task_whose_candidates_cannot_be_read_keeps_its_labels():
+    broken = Task("t", "A task.", ("0.1", {"no": "run"}), (0, 1))
+    found = evaluate(broken, EASY)
+    assert [found[key] for key in ("tasks", "pass_at_1", "oracle", "selected")] == [
+        2,
+        0.75,
+        1,
+        None,
+    ]
+    assert found["coverage"]["unreadable"] == 1
+    assert any("only the labels could be read" in note for note in found["notes"])
+    assert evaluate(broken, WON)["selected"] == 0.75
+
+
 def test_grades_become_fractions():
     found = evaluate(task({"0.1": 1, "0.3": 5, "0.9": 4}))
     assert (found["oracle"], found["selected"]) == (1, 0.75)

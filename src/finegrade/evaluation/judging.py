@@ -40,7 +40,9 @@ def judge_tasks(tasks: Iterable[Task | BadTask], plan: Plan) -> Iterator[Record]
         for task, future in started:
             found = future.result()
             if isinstance(found, VerifierError):
-                found = _skipped(UNREADABLE) | {"error": str(found)}
+                # Only tasks where the pick matters are opened, so dropping one would skew the rest.
+                labels = list(task.labels) if isinstance(task, Task) and task.labels else None
+                found = _skipped(UNREADABLE) | {"error": str(found), "labels": labels}
             yield {"id": task.id} | found
 
 

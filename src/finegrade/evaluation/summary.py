@@ -38,9 +38,10 @@ class _Summary:
         self.about: Record = {"model": None, "criteria": []}
 
     def add(self, trial: Trial) -> None:
-        self.counts["read"] += 1
+        unreadable = trial.reason == UNREADABLE
+        self.counts.update(read=1, unreadable=int(unreadable))
         if not (labels := trial.known(trial.labels)):
-            self.counts["unreadable" if trial.reason == UNREADABLE else "unlabelled"] += 1
+            self.counts["damaged" if unreadable else "unlabelled"] += 1
             return
         self.counts["unlabelled_candidates"] += len(trial.labels or ()) - len(labels)
         self.counts["mixed"] += is_mixed(labels)
@@ -140,9 +141,14 @@ class _Summary:
                     f"{result['name']}: in {result['incomplete']:,} tasks, some candidates could "
                     "not be judged. They rank last, and are in no pair."
                 )
+        if unopened := counts["unreadable"] - counts["damaged"]:
+            yield (
+                f"In {unopened:,} tasks only the labels could be read. Each counts as a random "
+                "pick, for the verifier and the baselines alike."
+            )
         for name, what in [
             ("unlabelled", "tasks have no labels"),
-            ("unreadable", "tasks could not be read"),
+            ("damaged", "tasks could not be read"),
             ("unlabelled_candidates", "candidates have no label"),
         ]:
             if counts[name]:
