@@ -85,6 +85,20 @@ def test_failed_samples_do_not_sink_the_rest(model):
     assert "[0] were cut off" in result.warnings[1]
 
 
+@pytest.mark.parametrize("bad", [42, [], " "])
+def test_a_function_that_returns_no_answer_once_loses_only_that_sample(model, bad):
+    answers = ["fair", "good", bad]
+    result = finegrade.best_of("Task.", lambda problem: answers.pop(), n=3, model=model)
+    assert (result.best, len(result.candidates)) == ("good", 2)
+    assert "1 of 3 samples failed" in result.warnings[0]
+
+
+def test_a_balance_that_ends_within_a_round_keeps_what_was_paid_for(model):
+    writer = Writer("fair", "good", SetupError("no balance"))
+    result = finegrade.best_of("Task.", writer, n=3, model=model)
+    assert result.best == "good" and "no balance" in result.warnings[0]
+
+
 def test_with_no_sample_there_is_no_result(model):
     with pytest.raises(UnjudgedError, match="ZeroDivisionError"):
         finegrade.best_of("Task.", lambda problem: 1 / 0, model=model)

@@ -112,6 +112,7 @@ class _Pool:
         self.rewards: dict[Content, float] = {}
         self.failures: list[str] = []
         self.cut_off: list[int] = []
+        self._unusable: VerifierError | None = None  # why the only generator can make nothing
         problem = judge.case.problem
         # Text in `shared` would make all samples wait for the first to warm the provider's cache.
         self.request = Request(
@@ -129,6 +130,8 @@ class _Pool:
         for numbers in self.sampling.rounds():
             for made in filter(None, await gather(map(self._sample, numbers))):
                 self._add(*made)
+            if self._unusable and not self.makers:
+                raise self._unusable
             if enough is not None and (await self._best() >= enough or self.judge.budget_spent):
                 break
         if not self.makers:
@@ -155,13 +158,21 @@ class _Pool:
         generator = self.generators[number % len(self.generators)]
         try:
             sample = await generator.sample(self.request, number)
-            alone = await open_case(self.request.question, [sample.candidate])
+            return generator.name, sample, await self._content(sample)
         except VerifierError as error:
-            if len(self.generators) == 1 and not (isinstance(error, RequestError) or self.makers):
-                raise
+            if len(self.generators) == 1 and not isinstance(error, RequestError):
+                self._unusable = error
             self.failures.append(f"{generator.name}: {error}".rstrip("."))
             return None
-        return generator.name, sample, alone.candidates[0]
+
+    async def _content(self, sample: Sample) -> Content:
+        try:
+            (content,) = (await open_case(self.request.question, [sample.candidate])).candidates
+        except InputError as error:
+            raise RequestError(str(error)) from error
+        if is_empty(content):
+            raise RequestError("its answer is empty")
+        return content
 
     def _add(self, maker: str, sample: Sample, content: Content) -> None:
         case: Case = self.judge.case
@@ -173,7 +184,7 @@ class _Pool:
     async def _best(self) -> float:
         """The highest reward so far. The judge keeps these readings for the final choice."""
         contents = self.judge.case.candidates
-        new = [c for c in dict.fromkeys(contents) if c not in self.rewards and not is_empty(c)]
+        new = [c for c in dict.fromkeys(contents) if c not in self.rewards]
         await gather(map(self._score, new))
         return max(self.rewards.values(), default=-math.inf)
 
