@@ -114,6 +114,18 @@ def test_bad_input_names_its_cause(source, cause):
         load_images(source)
 
 
+def test_an_animation_that_breaks_off_anywhere_loads_or_names_its_cause():
+    first, *rest = (PIL.Image.fromarray(PIXELS // n) for n in (1, 2, 3))
+    data = saved(first, "GIF", save_all=True, append_images=rest)
+    causes = set()
+    for end in range(20, len(data), 7):
+        try:
+            load_images(data[:end], frames=2)
+        except InputError as error:
+            causes.add(str(error).rpartition(": ")[2])
+    assert "it is damaged or unfinished" in causes
+
+
 def test_limits_hold_for_downloads_and_videos(tmp_path, served, monkeypatch):
     path = video(tmp_path / "a.mp4", [0, 9])
     monkeypatch.setattr(limits, "MAX_PIXELS", 1000)

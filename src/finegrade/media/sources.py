@@ -2,6 +2,7 @@
 
 import base64
 import os
+import struct
 import time
 from pathlib import Path
 
@@ -43,10 +44,17 @@ def _load(source: object, frames: int) -> list[Image]:
             return pictures.from_bytes(_read(source), frames)
         return pictures.from_object(source, frames)
     except (OSError, ValueError) as error:
-        named = isinstance(source, str | os.PathLike)
-        # A URL's query may hold a signature.
-        name = str(source).partition("?")[0][:200] if named else f"the {type(source).__name__}"
-        raise InputError(f"Cannot read {name} as an image or a video: {error}") from error
+        raise _unreadable(source, error) from error
+    # Pillow's decoders raise these when the frames of an animation break off.
+    except (EOFError, IndexError, SyntaxError, struct.error) as error:
+        raise _unreadable(source, "it is damaged or unfinished") from error
+
+
+def _unreadable(source: object, cause: object) -> InputError:
+    named = isinstance(source, str | os.PathLike)
+    # A URL's query may hold a signature.
+    name = str(source).partition("?")[0][:200] if named else f"the {type(source).__name__}"
+    return InputError(f"Cannot read {name} as an image or a video: {cause}")
 
 
 def _read(source: str | os.PathLike[str] | bytes | bytearray | memoryview) -> bytes:
