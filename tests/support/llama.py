@@ -1,33 +1,24 @@
-"""A real llama-server on loopback. What it needs is fetched once, into .tools/."""
+"""A real llama-server on loopback."""
 
-import asyncio
 import os
-import shutil
-import socket
 import subprocess
-import time
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
-from filelock import FileLock
+from tests.support.programs import TOOLS, free_port, installed, tools_lock, wait_until
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SLOTS = 2
 CONTEXT_PER_SLOT = 4096
-START_SECONDS = 180
-TOOLS = Path(__file__).parents[2] / ".tools"
 
 
 @contextmanager
 def serve(log):
     """Run the server with its output in the file `log`, and give its base URL."""
-    TOOLS.mkdir(exist_ok=True)
-    with FileLock(TOOLS / "lock"):
-        program, weights = _program(), _weights()
-    port = _free_port()
+    program, model, port = installed("llama-server", "llama.cpp"), weights(), free_port()
     options = {
-        "--model": weights,
+        "--model": model,
         "--alias": MODEL,
         "--host": "127.0.0.1",
         "--port": port,
@@ -43,50 +34,23 @@ def serve(log):
         subprocess.Popen(command, stdout=output, stderr=output, env=environment) as server,
     ):
         try:
-            deadline = time.monotonic() + START_SECONDS
-            while not _is_healthy(port):
-                if server.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"llama-server did not start:\n{log.read_text()[-3000:]}")
-                time.sleep(0.1)
+            wait_until(lambda: _is_healthy(port), server, log)
             yield f"http://127.0.0.1:{port}/v1"
         finally:
             server.kill()
 
 
-def _program():
-    if program := shutil.which("llama-server"):
-        return program
-    prefix = TOOLS / "llama.cpp"
-    if not (prefix / "installed").exists():
-        asyncio.run(_install(prefix))
-        (prefix / "installed").touch()
-    return prefix / "bin" / "llama-server"
-
-
-async def _install(prefix):
-    import rattler
-
-    packages = await rattler.solve(
-        ["conda-forge"], ["llama.cpp * cpu*"], virtual_packages=rattler.VirtualPackage.detect()
-    )
-    await rattler.install(packages, prefix, show_progress=False)
-
-
-def _weights():
+def weights():
+    """The model as a GGUF file."""
     path = TOOLS / f"{Path(MODEL).name}-Q8_0.gguf"
-    if not path.exists():
-        from tests.support.gguf_model import write_gguf
+    with tools_lock():
+        if not path.exists():
+            from tests.support.gguf_model import write_gguf
 
-        partial = path.with_suffix(".partial")
-        write_gguf(MODEL, partial)
-        partial.replace(path)
+            partial = path.with_suffix(".partial")
+            write_gguf(MODEL, partial)
+            partial.replace(path)
     return path
-
-
-def _free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def _is_healthy(port):

@@ -1,15 +1,12 @@
 """A real Ollama on loopback, with the weights that llama-server's tests use."""
 
-import asyncio
 import os
-import shutil
 import subprocess
-import time
 from contextlib import contextmanager
-
-from filelock import FileLock
+from functools import partial
 
 from tests.support import llama
+from tests.support.programs import free_port, installed, wait_until
 
 MODEL = "small"
 CONTEXT = 2048
@@ -28,34 +25,16 @@ PARAMETER num_thread 1
 @contextmanager
 def serve(folder):
     """Run the server with all its files in `folder`, and give its address."""
-    llama.TOOLS.mkdir(exist_ok=True)
-    with FileLock(llama.TOOLS / "lock"):
-        program, weights = shutil.which("ollama") or asyncio.run(_installed()), llama._weights()
-    host = f"127.0.0.1:{llama._free_port()}"
+    program, host = installed("ollama", "ollama"), f"127.0.0.1:{free_port()}"
     environment = {k: v for k, v in os.environ.items() if not k.startswith("OLLAMA_")}
     environment |= {"HOME": str(folder), "OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1"}
-    (folder / "Modelfile").write_text(f"FROM {weights}\n{_SETTINGS}")
+    (folder / "Modelfile").write_text(f"FROM {llama.weights()}\n{_SETTINGS}")
     with (folder / "log").open("wb") as log:
         options = {"env": environment, "cwd": folder, "stdout": log, "stderr": log}
+        create = partial(subprocess.run, [program, "create", MODEL], **options)
         with subprocess.Popen([program, "serve"], **options) as server:
             try:
-                deadline = time.monotonic() + llama.START_SECONDS
-                while subprocess.run([program, "create", MODEL], **options).returncode:
-                    if server.poll() is not None or time.monotonic() > deadline:
-                        raise RuntimeError((folder / "log").read_text()[-3000:])
-                    time.sleep(0.2)
+                wait_until(lambda: not create().returncode, server, folder / "log")
                 yield host
             finally:
                 server.terminate()  # unlike a kill, this stops the model's runner too
-
-
-async def _installed():
-    prefix = llama.TOOLS / "ollama"
-    if not (prefix / "installed").exists():
-        import rattler
-
-        system = rattler.VirtualPackage.detect()
-        packages = await rattler.solve(["conda-forge"], ["ollama * cpu*"], virtual_packages=system)
-        await rattler.install(packages, prefix, show_progress=False)
-        (prefix / "installed").touch()
-    return prefix / "bin" / "ollama"
