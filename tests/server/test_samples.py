@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from finegrade import InputError
 from finegrade.content import text_of
 from finegrade.server.proxy import chat, messages
+from finegrade.server.proxy.conversation import action_of
 from finegrade.server.proxy.samples import Sample
 from finegrade.server.proxy.upstream import Reply
 from tests.support.upstream import reply
@@ -50,3 +51,25 @@ def test_parallel_tool_calls_stay_apart():
         text_of(streamed(chat, body.encode()).action)
         == "[call read]\npath: a\n[call write]\nto: 1\n"
     )
+
+
+def streamed_action(*deltas):
+    choices = [*({"delta": delta} for delta in deltas), {"finish_reason": "stop"}]
+    return text_of(action_of(chat.message(chat.fold([{"choices": [c]} for c in choices]))))
+
+
+def test_streamed_content_may_come_in_parts():
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+    parts = {"content": [thinking, {"type": "text", "text": "Use "}]}
+    assert streamed_action(parts, {"content": "pytest."}) == "[agent]\nUse pytest.\n"
+
+
+@pytest.mark.parametrize("index", [{"index": 0}, {}])
+def test_streamed_calls_stay_apart_when_their_index_does_not_tell_them_apart(index):
+    calls = [
+        {"id": "a", "function": {"name": "read", "arguments": '{"path": '}},
+        {"function": {"arguments": '"x"}'}},
+        {"id": "b", "function": {"name": "bash", "arguments": {"command": "ls"}}},
+    ]
+    action = streamed_action(*({"tool_calls": [call | index]} for call in calls))
+    assert action == "[call read]\npath: x\n[call bash]\nls\n"

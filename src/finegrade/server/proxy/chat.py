@@ -1,11 +1,9 @@
 """OpenAI's Chat Completions."""
 
-from collections import defaultdict
-
 import msgspec
 
 from finegrade.backends.wires.chat import ChatUsage
-from finegrade.server.payloads import Json
+from finegrade.server.payloads import Json, encode
 from finegrade.usage import Usage
 
 KEEPALIVE = b": keep-alive\n\n"
@@ -23,20 +21,13 @@ def fold(events: list[Json]) -> Json:
     if not any(choice.get("finish_reason") for choice in choices):
         raise ValueError("its stream broke off")
     deltas = [choice.get("delta") or {} for choice in choices]
-    calls: defaultdict[object, list[Json]] = defaultdict(list)
-    for delta in deltas:
-        for call in delta.get("tool_calls") or ():
-            piece = call.get("function") or call.get("custom") or {}
-            calls[call.get("index", call.get("id"))].append(piece)
-        if call := delta.get("function_call"):
-            calls["legacy"].append(call)
     message = {name: _joined(deltas, name) for name in ("content", "refusal")}
     functions = [
         {
             "name": next(filter(None, (piece.get("name") for piece in pieces)), ""),
             "arguments": _joined(pieces, "arguments") or _joined(pieces, "input"),
         }
-        for pieces in calls.values()
+        for pieces in _calls(deltas)
     ]
     return {
         "choices": [{"message": message | {"tool_calls": [{"function": f} for f in functions]}}],
@@ -62,5 +53,24 @@ def write_usage(usage: Usage) -> Json:
     }
 
 
+def _calls(deltas: list[Json]) -> list[list[Json]]:
+    """The pieces of each call. Some servers give every call one index, or none."""
+    calls: list[list[Json]] = []
+    latest: dict[object, tuple[object, list[Json]]] = {}  # the id and pieces at each index
+    for delta in deltas:
+        legacy = [{"function": delta["function_call"]}] if delta.get("function_call") else []
+        for call in delta.get("tool_calls") or legacy:
+            piece = call.get("function") or call.get("custom") or {}
+            index, id = call.get("index"), call.get("id")
+            if index not in latest or (id and piece.get("name") and id != latest[index][0]):
+                calls.append([])
+                latest[index] = id, calls[-1]
+            latest[index][1].append(piece)
+    return calls
+
+
 def _joined(pieces: list[Json], name: str) -> str:
-    return "".join(piece[name] for piece in pieces if isinstance(piece.get(name), str))
+    """A piece may hold a list of parts in place of text. Of those, thinking has no `text`."""
+    values = (piece.get(name) or "" for piece in pieces)
+    texts = (_joined(value, "text") if isinstance(value, list) else value for value in values)
+    return "".join(text if isinstance(text, str) else encode(text).decode() for text in texts)
