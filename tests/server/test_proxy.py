@@ -6,7 +6,7 @@ import anthropic
 import httpx2
 import openai
 import pytest
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from finegrade.content import text_of
 from finegrade.errors import InputError, SetupError
@@ -364,3 +364,20 @@ def test_a_real_llama_server_generates_and_verifies_in_both_formats(
         assert entry["generation"]["calls"] == 3 and entry["generation"]["output_tokens"] > 2
         assert text.split()[0] in record["candidates"][record["index"]]
         assert record["rewards"][record["index"]] == max(filter(None, record["rewards"]))
+
+
+def test_a_relayed_reply_that_breaks_off_is_a_failure_and_no_crash(service, caplog):
+    async def breaks(number, body):
+        async def pieces():
+            yield b"data: {}\n\n"
+            raise ConnectionAbortedError
+
+        return StreamingResponse(pieces(), body["status"])
+
+    proxy, once = service(upstream=Upstream(breaks)), {"x-finegrade-n": "1"}
+    assert proxy.http.post(CHAT, json=STREAM | {"status": 500}, headers=once).status_code == 502
+    with pytest.raises(httpx2.RemoteProtocolError):
+        proxy.http.post(CHAT, json=STREAM | {"status": 200}, headers=once)
+    assert proxy.requests()[0]["reason"] == "the upstream's reply broke off"
+    raised = [record.exc_info[1] for record in caplog.records if record.exc_info]
+    assert not any(isinstance(error, httpx2.HTTPError) for error in raised)

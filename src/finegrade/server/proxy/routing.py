@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import httpx2
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.routing import Route
@@ -45,7 +46,11 @@ class Proxy:
             if entry:
                 entry.status, entry.generation = "relayed", Usage(calls=1, dollars=None)
                 response.headers.update(verdict_headers(entry))
-            await response(request.scope, request.receive, send)
+            try:
+                await response(request.scope, request.receive, send)
+            except httpx2.HTTPError:  # left unfinished, the reply breaks off for the client too
+                if entry:
+                    entry.note(status="failed", reason="the upstream's reply broke off")
 
     async def _answer(self, wire: Wire, request: Request, send: Send) -> None:
         body = _parse(await request.body())

@@ -92,8 +92,12 @@ class Upstream:
         async with aclosing(response):
             if response.is_success:
                 yield StreamingResponse(response.aiter_bytes(), 200, _returned(response))
-            else:
-                yield (await self._read(response)).response()
+                return
+            try:
+                reply = await self._read(response)
+            except httpx2.HTTPError as error:
+                reply = _unreached(error)
+            yield reply.response()
 
     async def _read(self, response: httpx2.Response) -> Reply:
         if 300 <= response.status_code < 400:
