@@ -64,7 +64,7 @@ def test_runs_of_one_task_stay_in_one_fold():
         (runs(20, 0), 0.05, "about 37 .* There are 10"),
         (runs(200, 0)[::2], 0.05, "failed runs too"),
         (runs(200, 0), 5, "within 0 and 1"),
-        ([], 0.05, "failed runs too"),
+        ([], 0.05, "runs with a verdict"),
     ],
 )
 def test_runs_that_cannot_support_the_limit_are_refused(curves, max_lost, message):

@@ -65,7 +65,8 @@ def test_a_task_that_fails_is_never_a_pick_of_the_first(labels):
     failing = task(dict(zip(("unknown", "unheard"), labels, strict=True)))
     found = evaluate(WON, failing)
     assert (found["selected"], found["verifier"]["coverage"]["value"]) == (0.75, 0.5)
-    assert evaluate(failing)["selected"] is None
+    nothing = evaluate(failing)
+    assert nothing["selected"] is nothing["verifier"]["cost"]["per_solved_task"]["calls"] is None
 
 
 def test_a_candidate_that_fails_ranks_last_and_is_reported():

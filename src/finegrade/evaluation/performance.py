@@ -132,6 +132,8 @@ class Performance:
         sent, everyone = self._by_row("sent", len(credits)), np.ones(len(credits))
 
         def per_solved_task(name: str) -> Figure | None:
+            if not self.judged:  # every credit is then a random pick's
+                return None
             costs = self._by_row(name, len(credits))
             return of_sums(lambda c, s, n, won: c / s * n / won, costs, sent, everyone, credits)
 

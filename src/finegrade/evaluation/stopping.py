@@ -78,6 +78,8 @@ def check_enough(curves: Curves, max_lost: float) -> None:
     """Refuse runs that cannot support the limit. It reads no score, so it can come before them."""
     if not 0 < max_lost < 1:
         raise InputError(f"The share of good runs to lose must be within 0 and 1, not {max_lost}.")
+    if not curves:
+        raise InputError("A stop rule needs runs with a verdict, both good and failed.")
     good = sum(curve.good for curve in curves)
     if good == len(curves):
         raise InputError("A stop rule needs failed runs too: they are what it saves steps on.")
