@@ -61,6 +61,14 @@ def test_the_fit_finds_the_weights_and_a_length_term_only_where_there_is_one(mod
     assert loss["calibrated"]["high"] < min(loss["base_rate"]["low"], loss["raw"]["low"])
 
 
+def test_the_length_term_ends_at_the_lengths_that_it_was_fitted_on(model):
+    calibration, _ = fitted(simulated(model, 1.5, -0.8, tasks=100))
+    (shortest, longest), scores = calibration.characters, dict.fromkeys(CRITERIA, 0.5)
+    chances = [calibration.chance(scores, size) for size in (0, shortest, longest, 10**7)]
+    assert 10 <= shortest < longest <= 10**4
+    assert chances[0] == chances[1] > chances[2] == chances[3]
+
+
 def test_the_check_shows_no_gain_from_fitting_noise(model):
     _, check = fitted(simulated(model, 0, 0, tasks=12))
     loss = {name: found["log_loss"]["value"] for name, found in check["held_out"].items()}

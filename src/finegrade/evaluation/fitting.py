@@ -86,7 +86,9 @@ class Fit:
         sample = _Sample(features, labels, rows["task"].astype(np.intp))
         intercept, *weights, length = _chosen(sample).tolist()
         named = dict(zip(self._criteria, weights, strict=True))
-        calibration = Calibration(self._setting, intercept, named, length)
+        sizes = np.expm1(rows["length"])
+        characters = (round(sizes.min()), round(sizes.max()))
+        calibration = Calibration(self._setting, intercept, named, length, characters)
         predictions = {
             "base_rate": _held_out(sample, _base_rate),
             "raw": rows["reward"],
@@ -135,8 +137,10 @@ def _held_out(sample: _Sample, fit: Callable[[_Sample], Floats]) -> Floats:
     folds = (np.random.default_rng(0).permutation(sample.tasks.max() + 1) % _FOLDS)[sample.tasks]
     chances = np.empty(len(sample.labels))
     for fold in range(_FOLDS):
-        weights = fit(sample.part(folds != fold))
-        chances[folds == fold] = expit(weights[0] + sample.features[folds == fold] @ weights[1:])
+        seen, held = sample.part(folds != fold), sample.features[folds == fold]
+        weights, sizes = fit(seen), seen.features[:, -1]
+        held[:, -1] = held[:, -1].clip(sizes.min(), sizes.max())
+        chances[folds == fold] = expit(weights[0] + held @ weights[1:])
     return chances
 
 

@@ -13,7 +13,7 @@ from finegrade.content import Content, text_of
 from finegrade.errors import InputError, SetupError
 from finegrade.rubrics import Rubric
 from finegrade.scales import Scale, logit, sigmoid
-from finegrade.verifier.candidates import is_empty, read_text
+from finegrade.verifier.candidates import MAX_CHARS, is_empty, read_text
 
 VERSION = 1
 _LARGEST_WEIGHT = 1e6
@@ -44,6 +44,7 @@ class Calibration:
     intercept: float
     weights: dict[str, float]  # by criterion
     length: float = 0.0
+    characters: tuple[int, int] = (0, MAX_CHARS)  # the shortest and longest that it was fitted on
 
     def __post_init__(self) -> None:
         numbers = (self.intercept, self.length, *self.weights.values())
@@ -53,8 +54,10 @@ class Calibration:
     def chance(self, by_criterion: Mapping[str, float], characters: int) -> float:
         """The chance that a candidate with these raw scores and this length is right."""
         evidence = sum(w * logit(by_criterion[name]) for name, w in self.weights.items())
-        odds = self.intercept + evidence + self.length * math.log1p(characters)
-        return sigmoid(odds)
+        # Carried further, a liking for short answers would pass any answer that is short enough.
+        shortest, longest = self.characters
+        size = math.log1p(max(0, shortest, min(characters, longest)))
+        return sigmoid(self.intercept + evidence + self.length * size)
 
     def require(self, setting: Setting, rubric: Rubric) -> None:
         """Refuse a setting whose scores mean something else."""
