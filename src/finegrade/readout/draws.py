@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from finegrade.backends.protocol import Reply, Request
 from finegrade.errors import UnreadableError
 from finegrade.prompts import Question
+from finegrade.prompts.quoting import holds_verdict
 from finegrade.readout.fitting import Fitter
 from finegrade.readout.tags import Mark, missed_space, read_next, read_tags, without_verdict
 from finegrade.scheduler import Line
@@ -59,10 +60,11 @@ class Drawer:
         _check_allowed(reply)
         reasoning = "\n\n".join(filter(None, [reply.thinking, reply.text]))
         finished = inline and reply.finish == "stop"
-        if finished and (marks := read_tags(reply, question.tags, question.scale)):
+        marks = read_tags(reply, question.tags, question.scale) if finished else []
+        if marks and not _may_be_quoted(marks, question):
             return Draw(marks, reply.readout or "logprobs", reasoning, cap)
         analysis = without_verdict(reply.text, question.tags)
-        if inline and not analysis:
+        if inline and not (analysis or marks):
             raise _no_verdict(reply, room)
         finishing = replace(question, reasoning=False, analysis=analysis)
         # Where a prefill may be ignored, one plain request is the surer way to a whole verdict.
@@ -107,6 +109,11 @@ class Drawer:
             verdict = f"{opened} {label} </{tags[0]}>\n"
         readout = "prefill" if prefilled and not wrote_tags else "logprobs"
         return Draw(marks, reply.readout or readout, cap=cap)
+
+
+def _may_be_quoted(marks: list[Mark], question: Question) -> bool:
+    written = zip(question.tags, marks, strict=True)
+    return any(holds_verdict(question.shared, tag, mark.written or "") for tag, mark in written)
 
 
 def _check_allowed(reply: Reply) -> None:

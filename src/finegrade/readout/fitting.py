@@ -1,10 +1,11 @@
 """Sends a question, and cuts its candidates down when the model's context cannot hold them."""
 
 import math
+import re
 from dataclasses import dataclass, replace
 
 from finegrade.backends.protocol import Reply, Request
-from finegrade.content import text_of
+from finegrade.content import CHARS_PER_TOKEN, text_of
 from finegrade.errors import ContextError
 from finegrade.prompts import Question
 from finegrade.readout.growing import fit_growing
@@ -14,6 +15,7 @@ from finegrade.trajectories import fit
 MIN_CHARS = 200  # of a candidate; with less there is nothing to judge
 _STEP = 0.9  # caps are powers of this, so that readings of one pair still share their prefix
 _MOST_CHARS_PER_TOKEN = 6
+_UNSPACED_WORD = re.compile("[\u0e00-\u0eff\u3040-\u9fff]{4}")  # Thai, Lao, Japanese, Chinese
 
 
 def fitted(question: Question, cap: int | None) -> tuple[Question, int]:
@@ -31,6 +33,7 @@ class Fitter:
 
     line: Line
     room: float = math.inf
+    cut_at: float = math.inf  # the tokens that the server read of a prompt that it cut silently
 
     async def send(self, question: Question, request: Request) -> tuple[Reply, int | None]:
         """Send `request` with the question's words in it. Also gives the cap that it needed."""
@@ -44,7 +47,7 @@ class Fitter:
             )
             try:
                 reply = await self.line.send(request)
-                _check_whole(request, reply)
+                self._check_whole(request, reply)
             except ContextError as error:
                 kept = 0.7
                 if error.limit and error.used:
@@ -68,9 +71,15 @@ class Fitter:
             )
         return int(_STEP ** math.ceil(math.log(cap, _STEP)))
 
+    def _check_whole(self, request: Request, reply: Reply) -> None:
+        """Some servers drop the start of a long prompt, and only their token count shows it."""
+        read, text = reply.usage.input_tokens, text_of(request.parts)
+        if 256 <= read < len(text) / _MOST_CHARS_PER_TOKEN and read < 0.8 * _words(text):
+            self.cut_at = read
+            self.room = min(self.room, read * CHARS_PER_TOKEN)
+        if read >= 0.98 * self.cut_at:  # a smaller cut shows only as the same count again
+            raise ContextError(f"the server read only {read} tokens of the prompt")
 
-def _check_whole(request: Request, reply: Reply) -> None:
-    """Some servers drop the start of a long prompt, and only their token count shows it."""
-    read, text = reply.usage.input_tokens, text_of(request.parts)
-    if 256 <= read < len(text) / _MOST_CHARS_PER_TOKEN and read < 0.8 * len(text.split()):
-        raise ContextError(f"the server read only {read} tokens of the prompt")
+
+def _words(text: str) -> int:
+    return len(text.split()) + len(_UNSPACED_WORD.findall(text))

@@ -12,6 +12,9 @@ from finegrade.errors import UnreadableError
 from finegrade.readout.labels import is_distribution, label_masses, split_labels
 from finegrade.scales import Scale
 
+_BLANKS = str.maketrans("\u2581\u0120\u010a", "  \n")  # as tokenizers write them
+_LINE_END = re.compile(r"[^\w\n]*(?:\n|\Z)")
+
 
 @dataclass(frozen=True)
 class Mark:
@@ -29,19 +32,23 @@ class _Spot:
 
 def read_tags(reply: Reply, tags: Sequence[str], scale: Scale, opened: str = "") -> list[Mark]:
     """The marks that the model wrote after the text `opened`. Empty if any tag is missing."""
-    spelled = "".join(token.text for token in reply.tokens)
-    if spots := _find(opened + spelled, tags, scale):
+    spots = _find(opened + _spelled(reply), tags, scale)
+    labels = [spot.label for spot in _find(opened + reply.text, tags, scale)]
+    # Logprobs that cover only the thinking may end in a draft.
+    if spots and labels in ([], [spot.label for spot in spots]):
         return [_mark(reply, _Spot(s.start - len(opened), s.label), scale) for s in spots]
-    return [Mark(spot.label, None) for spot in _find(opened + reply.text, tags, scale)]
+    return [Mark(label, None) for label in labels]
 
 
 def read_next(reply: Reply, scale: Scale, exact: bool) -> Mark:
     """The mark at the start of a reply that is known to continue an open tag."""
     if exact and reply.tokens:
         return Mark(None, label_masses(reply.tokens[0].alternatives, scale))
-    text = "".join(token.text for token in reply.tokens) or reply.text
+    text = _spelled(reply) or reply.text
     start = len(text) - len(text.lstrip())
     found = re.match(rf"({_any_label(scale)})(?!\w)", text[start:], re.IGNORECASE)
+    if re.match(r"\w*(?:'| +[a-z])", text[start + (found.end() if found else 0) :]):
+        raise UnreadableError(f"the model began a sentence, {text[:40]!r}, in place of a score")
     return _mark(reply, _Spot(start, _canonical(found[1], scale) if found else None), scale)
 
 
@@ -58,18 +65,37 @@ def without_verdict(text: str, tags: Sequence[str]) -> str:
     return re.sub(rf"<({'|'.join(tags)})>[^<]{{0,60}}(</\1>|$)", "", text).strip()
 
 
+def _spelled(reply: Reply) -> str:
+    """The tokens' text, less the end-of-turn token that servers such as vLLM list with them."""
+    texts = [token.text for token in reply.tokens]
+    if texts and re.fullmatch(r"<[^<>]+>", texts[-1]) and texts[-1] not in reply.text:
+        texts.pop()
+    return "".join(texts).translate(_BLANKS)
+
+
 def _find(text: str, tags: Sequence[str], scale: Scale) -> list[_Spot]:
-    """The last verdict that ends a line: one inside a sentence is being talked about."""
-    spots: list[_Spot] = []
-    end, ending = len(text), r"(?=[^\w\n]*(?:\n|\Z))"
-    for tag in reversed(tags):
-        pattern = rf"<{tag}>[\s*]*({_any_label(scale)})[\s*]*(?:</{tag}>{ending}|\Z)"
-        found = list(re.finditer(pattern, text[:end], re.IGNORECASE))
-        if not found:
-            return []
-        spots.insert(0, _Spot(found[-1].start(1), _canonical(found[-1][1], scale)))
-        end, ending = found[-1].start(), ""
-    return spots
+    """The last verdict that ends a line: one inside a sentence is being talked about.
+
+    If that one holds no label, there is none, since any before it was a draft or a quotation.
+    """
+    written = [list(re.finditer(_filled(tag, scale), text, re.IGNORECASE)) for tag in tags]
+    ending = [found for found in written[-1] if _LINE_END.match(text, found.end())]
+    if not (ending and all(written)):
+        return []
+
+    def distance(found: re.Match[str]) -> int:
+        return max(ending[-1].start() - found.end(), found.start() - ending[-1].end())
+
+    verdict = [min(own, key=distance) for own in written]
+    if not all(found[1] for found in verdict):
+        return []
+    return [_Spot(found.start(1), _canonical(found[1], scale)) for found in verdict]
+
+
+def _filled(tag: str, scale: Scale) -> str:
+    """A tag with a label in it, or with anything else but the prompt's placeholder."""
+    label = rf"({_any_label(scale)})(?: \((?:best|worst)\))?[\s*]*+(?:</{tag}>|\Z)"
+    return rf"<{tag}>[\s*]*+(?:{label}|(?!X\b)[^<]{{1,60}}</{tag}>)"
 
 
 def _mark(reply: Reply, spot: _Spot, scale: Scale) -> Mark:
