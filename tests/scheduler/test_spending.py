@@ -9,7 +9,7 @@ import finegrade
 from finegrade import Budget, Price, Usage
 from finegrade.scheduler import load_budget
 from finegrade.testing import ScriptedVerifier
-from tests.support.chat_server import refusal
+from tests.support.chat_server import Raw, refusal
 
 POOL = ["0.50", "0.52", "0.9", "0.54", "0.88"]
 PRICE = Price(input=1, output=4, cached=0.1)
@@ -145,3 +145,10 @@ def test_tasks_share_one_limit():
     )
     assert [result.index for result in results] == [2] * 6
     assert model.peak == 8
+
+
+def test_a_garbled_reply_may_have_been_billed(chat_server):
+    server = chat_server(float, lambda body, reply: Raw(200, b'{"choices": [{"mess'))
+    with pytest.raises(finegrade.UnjudgedError, match=r"garbled.*budget has no room"):
+        finegrade.score("A task.", "0.5", budget="10k tokens")
+    assert 0 < sum(request["max_tokens"] for request in server.requests) <= 10_000

@@ -12,6 +12,7 @@ from finegrade.backends.protocol import Profile, Reply, Request
 from finegrade.content import estimate_tokens
 from finegrade.errors import (
     AdaptedError,
+    BudgetError,
     RateLimitError,
     RequestError,
     TransientError,
@@ -93,6 +94,10 @@ class Line:
                 failures += 1
                 if failures < MAX_FAILURES:
                     await asyncio.sleep(delay)
+            except BudgetError as error:
+                if not failures:
+                    raise
+                raise RequestError(f"{cause} ({error})") from error
             if failures == MAX_FAILURES:
                 break
         raise RequestError(f"{cause} (gave up after repeated attempts)") from cause
@@ -112,8 +117,9 @@ class Line:
                 return reply
             except TimeoutError as error:
                 raise TransientError(f"no reply within {self.timeout:g} s") from error
-            except VerifierError:
-                used = reported
+            except VerifierError as error:
+                if type(error) is not TransientError:  # a plain refusal, which costs nothing
+                    used = reported
                 raise
             finally:
                 # A request that was dropped midway, or came back with no usage, may be billed.
