@@ -6,9 +6,10 @@ connections, one rate limit and one embedded engine.
 
 import asyncio
 import functools
+import io
 import os
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from contextvars import ContextVar, copy_context
 from typing import Any, ParamSpec, TypeVar
@@ -84,12 +85,22 @@ def in_thread(method: Callable[[], T]) -> asyncio.Future[T]:
     return asyncio.wrap_future(future)
 
 
+def drained(argument: Any) -> Any:
+    """An iterator as a list. On the loop, the caller's generator would hold up all other work."""
+    lazy = isinstance(argument, Iterator) and not isinstance(argument, io.IOBase)
+    return list(argument) if lazy else argument
+
+
+def _call(function: Callable[..., Work[T]], /, *args: Any, **kwargs: Any) -> Work[T]:
+    return function(*map(drained, args), **{name: drained(v) for name, v in kwargs.items()})
+
+
 def blocking(function: Callable[P, Work[T]]) -> Callable[P, T]:
     """The sync twin of an async function."""
 
     @functools.wraps(function, assigned=("__module__", "__doc__"))
     def twin(*args: P.args, **kwargs: P.kwargs) -> T:
-        return run(function(*args, **kwargs))
+        return run(_call(function, *args, **kwargs))
 
     return twin
 
@@ -99,6 +110,6 @@ def bridged(function: Callable[P, Work[T]]) -> Callable[P, Work[T]]:
 
     @functools.wraps(function)
     async def moved(*args: P.args, **kwargs: P.kwargs) -> T:
-        return await arun(function(*args, **kwargs))
+        return await arun(_call(function, *args, **kwargs))
 
     return moved

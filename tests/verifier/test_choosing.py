@@ -1,8 +1,11 @@
 import asyncio
 import itertools
 import math
+import sys
+import threading
 import tracemalloc
 
+import numpy as np
 import pytest
 
 import finegrade
@@ -164,3 +167,49 @@ async def test_sync_and_async_calls_work_inside_a_running_loop():
     assert verifier.select("A task.", pool).index == 1
     assert [r.index for r in await asyncio.gather(verifier.aselect("A task.", pool))] == [1]
     assert [r.index async for r in verifier.aselect_many([("A task.", pool)])] == [1]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_one_blocked_candidate_of_three_does_not_sink_the_others(seed):
+    model = ScriptedVerifier({"0.2": 0.2, "0.8": 0.8})
+    result = select(["blocked", "0.2", "0.8"], model=model, seed=seed)
+    assert (result.ranking, result.scores[0]) == ([2, 1, 0], None)
+
+
+def test_a_generator_of_candidates_runs_on_the_callers_thread():
+    def candidates():
+        assert threading.current_thread() is threading.main_thread()
+        yield from ["0.2", "0.8"]
+
+    model = ScriptedVerifier(float)
+    (streamed,) = finegrade.select_many([("A task.", candidates())], model=model)
+    awaited = asyncio.run(finegrade.aselect("A task.", candidates=candidates(), model=model))
+    assert select(candidates()).index == streamed.index == awaited.index == 1
+
+
+def test_options_may_be_numpy_scalars():
+    options = {"seed": np.int64(1), "n_evaluations": np.int32(2), "effort": np.float32(1)}
+    assert select(np.array(["0.2", "0.8"]), budget=np.int64(9), **options).index == 1
+
+
+def test_a_task_that_is_no_pair_fails_alone():
+    good = ("A task.", ["0.2", "0.8"])
+    tasks = [None, (*good, 1), {"problem": "A task.", "candidates": ["0.2"]}, good]
+    *bad, last = finegrade.select_many(tasks, model=ScriptedVerifier(float))
+    assert all("must be a pair" in str(error) for error in bad)
+    assert last.index == 1
+
+
+def test_progress_leaves_standard_output_alone(monkeypatch, capsys):
+    def quality(text):
+        print("mine")
+        return float(text)
+
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    streams, model = (sys.stdout, sys.stderr), ScriptedVerifier(quality)
+    tasks = [(f"Task {number}.", ["0.2", "0.8"]) for number in range(5)]
+    list(finegrade.select_many(tasks, model=model, progress=True))
+    assert (sys.stdout, sys.stderr) == streams
+    out, err = capsys.readouterr()
+    assert (out.count("mine"), "readings" in err) == (2 * len(model.requests), True)

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from finegrade.bridge import Work
+from finegrade.bridge import Work, drained
+from finegrade.errors import InputError
 from finegrade.tasks import Task
 from finegrade.usage import Usage
 from finegrade.verifier import audit, scoring
@@ -25,6 +26,11 @@ CALLS: dict[str, Call[Result]] = {
 }
 
 
+def in_hand(task: TaskLike) -> TaskLike:
+    """The task with any iterator of candidates read out, on the caller's own thread."""
+    return tuple(map(drained, task)) if isinstance(task, tuple) else task
+
+
 async def perform(setup: Setup, call: Call[T], task: TaskLike) -> T:
     judge = await open_judge(setup, task)
     with ticking(setup.options.progress) as judge.on_reading:
@@ -40,6 +46,9 @@ async def rehearse(setup: Setup, call: Call[Any], task: TaskLike) -> Usage:
 async def open_judge(setup: Setup, task: TaskLike, kind: type[Judge] = Judge) -> Judge:
     images = setup.options.images
     if isinstance(task, Task):
-        task, images = (task.problem, task.candidates), list(task.images) or images
+        images = list(task.images) or images
+        task = task.problem, task.candidates
+    elif not isinstance(task, tuple | list) or len(task) != 2:
+        raise InputError(f"A task must be a pair, (problem, candidates), not {task!r:.60}.")
     problem, candidates = task
     return await kind.open(setup, await open_case(problem, listed(candidates), images))

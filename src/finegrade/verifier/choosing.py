@@ -32,7 +32,7 @@ async def select(judge: Judge) -> Selection:
         raise judge.failure("enough candidates to choose")
     ranking = sorted(
         range(len(contents)),
-        key=lambda i: (contents[i] not in first, i in unjudged, -(scores[i] or 0)),
+        key=lambda i: (contents[i] not in first, scores[i] is None, -(scores[i] or 0)),
     )
     warnings = [f"Candidates {unjudged} could not be judged, and rank last."] if unjudged else []
     return Selection(

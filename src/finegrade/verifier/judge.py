@@ -99,7 +99,7 @@ class Judge:
         for ask in new:
             panel = [_each_slot(m.style.blend, read[ask, id(m)]) for m in self.members]
             self._scores[ask] = _each_slot(fmean, filter(None, panel)) or None
-        if asks and not any(self._scores.values()):
+        if asks and not any(self._scores.values()) and not self._one_may_be_to_blame():
             raise self.failure("any candidate")
         return [self._scores[ask] for ask in asks]
 
@@ -160,6 +160,11 @@ class Judge:
         shown, cut = fitted(question, verdict.cap)
         found = (scores, verdict.distributions, readout, verdict.reasoning)
         return Reading(*about, shown.parts, *found, cut, usage=verdict.usage)
+
+    def _one_may_be_to_blame(self) -> bool:
+        """A provider's filter fails every pair with one candidate in it, and no other pair."""
+        shown = [set(ask.slots) for ask in self._scores]
+        return len(set.union(*shown)) > 2 and bool(set.intersection(*shown))
 
     def _causes(self) -> str:
         errors = Counter(reading.error for reading in self.readings if reading.error)

@@ -78,6 +78,8 @@ class Options:
         self._require("price", self.price is None or callable(self.price), "a finegrade.Price")
         saved = isinstance(self.calibration, Calibration | str | os.PathLike | None)
         self._require("calibration", saved, "the path of a calibration file")
+        where = isinstance(self.cache, str | os.PathLike | bool | None) and self.cache != ""
+        self._require("cache", where, "a path, True or False")
         self._require("model", bool(self.models), "a model, or a list of at least one")
         if len({self.strategy, self.pivots and "pivot", self.top and "pointwise"} - {None}) > 1:
             raise InputError("`pivots` goes with strategy='pivot', and `top` with 'pointwise'.")
@@ -96,11 +98,16 @@ class Options:
             close = difflib.get_close_matches(name, known, n=1)
             hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(known)}."
             raise InputError(f"There is no option {name!r}. {hint}")
-        return replace(self, **{name: v for name, v in changes.items() if v is not None})
+        return replace(self, **{name: _plain(v) for name, v in changes.items() if v is not None})
 
     def _require(self, name: str, holds: bool, wanted: str) -> None:
         if not holds:
             raise InputError(f"`{name}` must be {wanted}, not {getattr(self, name)!r}.")
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's scalars as Python's."""
+    return value.item() if getattr(value, "shape", None) == () else value
 
 
 def _within(number: object, most: float) -> bool:

@@ -11,7 +11,7 @@ from finegrade.errors import InputError, VerifierError
 from finegrade.usage import Usage
 from finegrade.verifier import audit, scoring, tracking
 from finegrade.verifier.batch import in_order
-from finegrade.verifier.calls import CALLS, TaskLike, perform, rehearse
+from finegrade.verifier.calls import CALLS, TaskLike, in_hand, perform, rehearse
 from finegrade.verifier.generation import BestOf, Sampling, sample_and_select
 from finegrade.verifier.generators import GeneratorLike
 from finegrade.verifier.options import Options
@@ -105,7 +105,7 @@ class Verifier:
         """
         setup = self.setup(**options)
         work = partial(perform, setup, audit.select)
-        with closing(in_order(tasks, work, setup.window)) as started:
+        with closing(in_order(map(in_hand, tasks), work, setup.window)) as started:
             for _, future in started:
                 yield future.result()
 
@@ -115,7 +115,7 @@ class Verifier:
         """The async twin of `select_many`."""
         setup, home = self.setup(**options), asyncio.get_running_loop()
         work = partial(perform, setup, audit.select)
-        with closing(in_order(tasks, work, setup.window, home)) as started:
+        with closing(in_order(map(in_hand, tasks), work, setup.window, home)) as started:
             for _, future in started:
                 yield await asyncio.wrap_future(future)
 
