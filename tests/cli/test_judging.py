@@ -143,3 +143,14 @@ def test_ctrl_c_ends_the_command_and_its_requests(server):
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
     assert len(server.requests) == 1
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk_is_not_a_low_score(cli):
+    done = cli("score", "-p", "A task.", "0.8", "--record", "/dev/full")
+    assert (done.status, "No space" in done.err) == (2, True)
+
+
+def test_a_task_file_beside_a_problem_is_pointed_out(cli, tmp_path):
+    (tmp_path / "tasks.jsonl").write_text(JSONL)
+    assert "leave out --problem" in cli("select", "-p", "A task.", "tasks.jsonl").err

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from finegrade.cli import best_of, doctor, evaluate, fit_stop, judging, report, serve, track
-from finegrade.cli.output import exit_status, note
+from finegrade.cli.output import BAD_INPUT, exit_status, note
 from finegrade.errors import VerifierError
 
 app = typer.Typer(
@@ -52,3 +52,6 @@ def main() -> None:
     except VerifierError as error:
         note(f"Error: {error}")
         sys.exit(exit_status(error))
+    except OSError as error:  # such as a full disk; Python's own status, 1, would mean a low score
+        note(f"Error: {error}")
+        sys.exit(BAD_INPUT)
