@@ -72,7 +72,7 @@ async def sample_and_select(
     # The verifier is opened first, so that a wrong setting shows before any sample is paid for.
     judge = await Judge.open(setup, await open_case(problem, [], options.images))
     tally = Tally()
-    given = listed(generator, "generators") if isinstance(generator, list | tuple) else [generator]
+    given = listed(generator if isinstance(generator, list | tuple) else [generator], "generators")
     if len(given) > sampling.n:
         raise InputError(f"`n` must be at least the number of generators, {len(given)}.")
     pool = _Pool(judge, [await open_generator(one, setup, tally) for one in given], sampling)
@@ -87,16 +87,18 @@ async def sample_and_select(
     contents, warnings = judge.case.candidates, list(pool.warnings())
     for warning in warnings:
         log_once(warning)
+    rewards = [
+        pool.rewards.get(content) if reward is None else reward
+        for content, reward in zip(contents, selection.rewards, strict=True)
+    ]
+    whole = replace(
+        selection,
+        rewards=rewards,
+        warnings=[*warnings, *selection.warnings],
+        usage=tally.total + selection.usage,
+    )
     return BestOf(
-        **vars(selection)
-        | {
-            "rewards": [
-                pool.rewards.get(content) if reward is None else reward
-                for content, reward in zip(contents, selection.rewards, strict=True)
-            ],
-            "warnings": [*warnings, *selection.warnings],
-            "usage": tally.total + selection.usage,
-        },
+        **vars(whole),
         generators=pool.makers,
         generation_usage=tally.total,
         verification_usage=selection.usage,
