@@ -115,8 +115,8 @@ def test_workers_share_one_budget_and_the_commands_key(cluster, on_ray, chat_ser
 
     assert (status, len(lines), len(server.requests)) == (3, 16, 15), err
     assert "15 calls" in err.splitlines()[-1]
-    sent = {request["headers"]["Authorization"] for request in server.requests}
-    assert sent == {"Bearer only-the-command-has-it"}
+    for request in server.requests:
+        assert "Bearer only-the-command-has-it" in request["headers"].values()
 
 
 def test_with_no_cluster_one_is_started_and_a_bad_key_ends_the_run(

@@ -1,5 +1,6 @@
 """The command `report`."""
 
+import io
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -59,16 +60,20 @@ def _records(paths: list[Path]) -> Iterator[Record]:
 def _save(target: Path, encoding: str, write: Callable[[IO[str]], object]) -> None:
     """The target is touched only once all is made, and only if it begins as ours do."""
     try:
-        with tempfile.TemporaryFile("w+", encoding=encoding, newline="") as draft:
-            write(draft)
+        with (
+            tempfile.TemporaryFile() as draft,
+            io.TextIOWrapper(draft, encoding, newline="") as text,
+        ):
+            write(text)
+            text.flush()
             draft.seek(0)
-            start = draft.buffer.readline()
+            start = draft.readline()
             if target.is_file():
                 with target.open("rb") as earlier:
                     if earlier.read(len(start)) not in (start, b""):
                         raise InputError(f"{target} is not an earlier export. Name another file.")
             with target.open("wb") as file:
                 file.write(start)
-                shutil.copyfileobj(draft.buffer, file)
+                shutil.copyfileobj(draft, file)
     except OSError as error:
         raise InputError(f"{target} cannot be written: {error.strerror}.") from error

@@ -39,7 +39,9 @@ def connected() -> Iterator[None]:
             yield
             return
         try:
-            ray.init(address, include_dashboard=False, log_to_driver=False, logging_level="ERROR")
+            ray.init(
+                address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR
+            )
         except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             raise SetupError(f"Ray cannot start with RAY_ADDRESS={address}: {error}") from error
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)

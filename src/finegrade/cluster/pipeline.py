@@ -71,7 +71,7 @@ def _for_workers(setup: Setup, layout: Layout) -> Options:
     if setup.allowance:
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         # Requests that wait for room must never fill the slots that settling needs.
-        actor: Any = ray.remote(num_cpus=0, label_selector=here, max_concurrency=10**6)(Ledger)
+        actor = ray.remote(Ledger).options(num_cpus=0, label_selector=here, max_concurrency=10**5)
         ledger = actor.remote(setup.allowance.budget, options.timeout)
         options = replace(options, budget=SharedAllowance(setup.allowance.budget, ledger))
     return options

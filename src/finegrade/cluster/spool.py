@@ -42,7 +42,7 @@ class Chunks(Datasource):
     """One row, in a block of its own, for each span of a spool."""
 
     def __init__(self, path: Path, spans: list[range]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.path, self.spans = path, spans
 
     @property
