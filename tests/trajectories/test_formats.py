@@ -215,3 +215,35 @@ def test_roles_are_read_in_any_case_and_unknown_ones_are_named():
     assert parse_trajectory([{**ASK, "role": "User "}, DONE]).problem == TASK
     with pytest.raises(InputError, match="role 'narrator'"):
         parse_trajectory([{**ASK, "role": "narrator"}, DONE])
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        {"type": "mcp_call", "id": "1", "name": "f", "arguments": "ASKED", "output": "GOT"},
+        {"type": "mcp_call", "id": "1", "name": "f", "arguments": "ASKED", "error": "GOT"},
+        {"type": "code_interpreter_call", "code": "ASKED", "outputs": [{"logs": "GOT"}]},
+        {"type": "file_search_call", "queries": ["ASKED"], "results": [{"text": "GOT"}]},
+        {"type": "apply_patch_call", "operation": {"path": "ASKED", "diff": "GOT"}},
+        {"role": "ai", "content": "", "tool_calls": [{"name": "ASKED", "args": {"x": "GOT"}}]},
+        {
+            "role": "assistant",
+            "content": [{"type": "tool_use", "id": "1", "arguments": "ASKED", "result": "GOT"}],
+        },
+    ],
+)
+def test_calls_of_every_kind_keep_their_arguments_and_results(item):
+    shown = str(parse_trajectory([ASK, item]))
+    assert shown.index("ASKED") < shown.index("GOT")
+
+
+def test_whole_replies_of_the_responses_api_are_opened():
+    ask, call, *rest = RESPONSES
+    log = [ask, {"object": "response", "output": [call]}, *rest]
+    run = parse_trajectory({"trajectory_format": "mini-swe-agent-1.1", "messages": log})
+    assert str(run) == str(parse_trajectory(RESPONSES))
+
+
+def test_a_closing_record_of_the_outcome_is_not_a_message():
+    closed = [*OPENAI, {"type": "result", "reward": 1}]
+    assert str(parse_trajectory(closed)) == str(parse_trajectory(OPENAI))

@@ -27,6 +27,8 @@ _KINDS: dict[str, Kind] = {
     "exit": "result",
 }
 _BOOKKEEPING = {"type", "id", "call_id", "tool_use_id", "caller", "cache_control"}
+_ARGUMENTS = ("arguments", "input", "action", "args", "code", "operation", "queries")
+_RESULTS = ("error", "output", "outputs", "result", "results")
 
 
 def plain(value: Any) -> Any:
@@ -77,9 +79,16 @@ def _call(call: dict[str, Any]) -> Block:
     function = call.get("function") or call.get("custom") or call
     if isinstance(function, str):
         return tools.call(function, call.get("arguments"), call.get("id"))
-    arguments = function.get("arguments", function.get("input", function.get("action")))
+    arguments = next((function[key] for key in _ARGUMENTS if key in function), None)
     call_id = call.get("call_id") or call.get("id")
     return tools.call(function.get("name") or call.get("type"), arguments, call_id)
+
+
+def _hosted_result(call: dict[str, Any], call_id: str) -> Iterator[Block]:
+    """A tool that the provider runs leaves its result in the call itself."""
+    key = next((key for key in _RESULTS if call.get(key)), None)
+    if key and call["type"] != "image_generation_call":  # whose result is megabytes of base64
+        yield tools.result(*flatten(call[key]), call_id, "error" if key == "error" else "")
 
 
 def _typed(part: Any, kind: Kind) -> Iterator[Block]:
@@ -99,7 +108,8 @@ def _typed(part: Any, kind: Kind) -> Iterator[Block]:
     elif form in ("text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"):
         yield Block(kind, str(part.get("text") or part.get("refusal") or ""))
     elif form.endswith(("tool_use", "_call")):
-        yield _call(part)
+        yield (call := _call(part))
+        yield from _hosted_result(part, call.call_id)
     elif form.endswith(("tool_result", "_call_output")):
         text, images = flatten(part.get("content", part.get("output")))
         call_id = part.get("tool_use_id") or part.get("call_id")

@@ -11,6 +11,8 @@ from finegrade.trajectories.model import Trajectory
 from finegrade.trajectories.step import Block
 from finegrade.trajectories.transcript import Transcript
 
+_OUTCOMES = {"reward", "rewards", "resolved", "label", "score"}
+
 
 def matches(data: Any) -> bool:
     return is_messages(_messages(data))
@@ -36,10 +38,8 @@ def is_messages(data: Any) -> bool:
 
 def add_messages(transcript: Transcript, messages: list[Any], *, observed: bool = False) -> None:
     """Add messages. With `observed`, the user turns after the task are a tool's output."""
-    for message in messages:
+    for message in _items(messages):
         role = message.get("role")
-        if role is None and "type" not in message:
-            continue
         blocks = list(blocks_of(message))
         if observed and transcript.started:
             blocks = [
@@ -51,6 +51,17 @@ def add_messages(transcript: Transcript, messages: list[Any], *, observed: bool 
         item = message.get("type") == "message" and "stop_reason" not in message
         is_turn = role is not None and kind_of(role) == "agent" and not item
         transcript.add(blocks, object() if is_turn else None)
+
+
+def _items(messages: list[Any]) -> Iterator[Any]:
+    """The messages, with whole replies opened, and without the records of how the run ended."""
+    for message in messages:
+        if message.get("object") == "response":
+            yield from message.get("output") or ()
+        elif message.get("role") is not None or (
+            "type" in message and not message.keys() & _OUTCOMES
+        ):
+            yield message
 
 
 def _messages(data: Any) -> Any:
