@@ -117,6 +117,14 @@ def test_a_record_never_overwrites_another_file(cli, tmp_path):
     assert len((tmp_path / "run.jsonl").read_text().splitlines()) == 2
 
 
+def test_a_run_that_fails_at_once_keeps_the_earlier_record(cli, server, tmp_path):
+    cli("select", "--record", "run.jsonl", stdin=JSONL)
+    before = (tmp_path / "run.jsonl").read_text()
+    server.fault = lambda body, reply: refusal(401, "no")
+    assert cli("select", "--record", "run.jsonl", "--no-cache", stdin=JSONL).status == 3
+    assert (tmp_path / "run.jsonl").read_text() == before
+
+
 def test_users_text_cannot_steer_the_terminal(cli, chat_server):
     chat_server(lambda text: 0.5)
     done = cli("select", "-p", "A task.", "\x1b[2J[bold]one", "two")

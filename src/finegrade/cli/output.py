@@ -81,15 +81,19 @@ def recording(path: Path | None) -> Iterator[Callable[[Callable[[], Record]], No
         yield lambda make: None
         return
     try:
-        if path.is_file():
+        if earlier := path.is_file():
             next(read_records(path), None)
-        file = path.open("wb")
+        file = path.open("ab")
     except (InputError, OSError) as error:
         raise InputError(
             f"--record writes a new file, or over an earlier record: {error}"
         ) from error
 
     def save(make: Callable[[], Record]) -> None:
+        nonlocal earlier
+        if earlier:  # only now, so that a run that fails at once loses nothing
+            file.truncate(0)
+            earlier = False
         file.write(msgspec.json.encode(make()) + b"\n")
         file.flush()
 
