@@ -1,7 +1,7 @@
 """Memory and throughput of `finegrade select` over a long file, by tenths of the run.
 
 The server is scripted and on loopback, so this measures finegrade and no model. Each task has two
-short candidates and costs one call. The cache is on, as it is for users.
+short candidates and costs two calls. The cache is on, as it is for users.
 """
 
 import argparse
@@ -20,7 +20,7 @@ import psutil
 from tests.support.chat_server import ChatServer
 from tests.support.cluster import two_nodes
 
-SETTING = ("--model", "compatible:scripted", "--cache", "cache.db", "-k", "1", "--json")
+SETTING = ("--strategy", "pointwise", "--no-reasoning", "-k", "1", "--json")
 
 
 def qualities(count):
@@ -79,7 +79,7 @@ def main():
         server = stack.enter_context(ChatServer(float, keep=False))
         environment = {"OPENAI_BASE_URL": server.url, **(cluster.environment if cluster else {})}
         select = [sys.executable, "-m", "finegrade", "select", "tasks.jsonl", *SETTING]
-        select += ["--ray"] * arguments.ray
+        select += ["-m", "compatible:scripted", "--cache", "cache.db", *["--ray"] * arguments.ray]
         started = time.perf_counter()
         with psutil.Popen(
             select, cwd=folder, env=os.environ | environment, stdout=subprocess.PIPE
