@@ -9,6 +9,9 @@ from tests.support.chat_server import ChatServer
 
 pytest_plugins = ["tests.support.command"]
 
+# torch's threads spin by default, which slows training a hundredfold while a core is taken.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 SETTING_PREFIXES = (
     "FINEGRADE_",
     "ANTHROPIC_",

@@ -71,7 +71,7 @@ async def test_small_frames_take_one_tile_and_are_computed_once(eye):
         backend.complete(ask("<image>")),
     )
     assert 640 < first.usage.input_tokens < 720
-    assert second.usage.uncached_input_tokens < 20
+    assert (first.usage + second.usage).uncached_input_tokens < first.usage.input_tokens + 20
     assert 3 * 64 < large.usage.input_tokens < 4 * 64
     assert spoof.usage.input_tokens < 40
 
