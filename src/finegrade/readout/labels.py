@@ -1,5 +1,6 @@
 """Reads the probability of each label from one token's alternatives."""
 
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -22,7 +23,7 @@ def is_distribution(alternatives: Alternatives) -> bool:
 
 def label_masses(alternatives: Alternatives, scale: Scale) -> dict[str, float]:
     """The probability of each label, with its spellings added up."""
-    labels = {label.casefold(): label for label in scale.labels}
+    labels, starts = _spellings(scale)
     pieces = [(text.strip(_WRAPPING).casefold(), logprob) for text, logprob in alternatives]
     # Where "13" is a token, "1" means 1. Where it is not, "1" may be the start of 13.
     whole = any(p in labels and p[:-1] in labels for p, _ in pieces)
@@ -31,7 +32,7 @@ def label_masses(alternatives: Alternatives, scale: Scale) -> dict[str, float]:
     for piece, logprob in pieces:
         if not piece or not logprob > _PLACEHOLDER:
             continue
-        begun = [label for folded, label in labels.items() if folded.startswith(piece)]
+        begun = starts.get(piece, [])
         mass = math.exp(min(0, logprob))
         if piece in labels and (whole or len(begun) == 1):
             masses[labels[piece]] += mass
@@ -45,6 +46,17 @@ def label_masses(alternatives: Alternatives, scale: Scale) -> dict[str, float]:
     if total < MIN_MASS:
         raise UnreadableError(f"only {total:.2g} of the probability fell on the scale")
     return masses
+
+
+@functools.lru_cache(maxsize=32)
+def _spellings(scale: Scale) -> tuple[dict[str, str], dict[str, list[str]]]:
+    """Each label by its lower case, and the labels that each piece of text begins."""
+    labels = {label.casefold(): label for label in scale.labels}
+    starts = defaultdict(list)
+    for folded, label in labels.items():
+        for end in range(1, len(folded) + 1):
+            starts[folded[:end]].append(label)
+    return labels, starts
 
 
 def split_labels(scale: Scale) -> InputError:

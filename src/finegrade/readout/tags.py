@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from operator import attrgetter
 
 from finegrade.backends.protocol import Reply
 from finegrade.errors import UnreadableError
@@ -13,6 +14,7 @@ from finegrade.readout.labels import is_distribution, label_masses, split_labels
 from finegrade.scales import Scale
 
 _BLANKS = str.maketrans("\u2581\u0120\u010a", "  \n")  # as tokenizers write them
+_TEXT = attrgetter("text")
 _LINE_END = re.compile(r"[^\w\n]*(?:\n|\Z)")
 
 
@@ -67,7 +69,7 @@ def without_verdict(text: str, tags: Sequence[str]) -> str:
 
 def _spelled(reply: Reply) -> str:
     """The tokens' text, less the end-of-turn token that servers such as vLLM list with them."""
-    texts = [token.text for token in reply.tokens]
+    texts = list(map(_TEXT, reply.tokens))
     if texts and re.fullmatch(r"<[^<>]+>", texts[-1]) and texts[-1] not in reply.text:
         texts.pop()
     return "".join(texts).translate(_BLANKS)
@@ -99,7 +101,7 @@ def _filled(tag: str, scale: Scale) -> str:
 
 
 def _mark(reply: Reply, spot: _Spot, scale: Scale) -> Mark:
-    ends = list(accumulate(len(token.text) for token in reply.tokens))
+    ends = list(accumulate(map(len, map(_TEXT, reply.tokens))))
     index = bisect_right(ends, spot.start)
     if spot.start < 0 or index == len(ends):
         alternatives: Sequence[tuple[str, float]] = ()
