@@ -39,6 +39,6 @@ def test_llama_server_agrees_with_the_embedded_engine(llama_server, monkeypatch)
 def test_the_default_strategy_runs_on_llama_server(llama_server, monkeypatch):
     monkeypatch.setattr("finegrade.readout.draws.ANALYSIS_TOKENS", 24)
     monkeypatch.setenv("OPENAI_BASE_URL", llama_server)
-    result = finegrade.select(TASK, POOL[:2])
+    result = finegrade.select(TASK, POOL[:2], scale="yes/no")  # it keeps to no other scale
     assert result.strategy == "adaptive"
     assert all(0 <= reward <= 1 for reward in result.rewards)
