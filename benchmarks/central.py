@@ -95,7 +95,7 @@ def main() -> None:
         "--tasks",
         type=int,
         nargs=3,
-        default=[40, 10, 20],
+        default=[40, 8, 14],
         metavar=("GSM8K", "GSM8K_CRITERIA", "LLMBAR"),
     )
     given = parser.parse_args()
