@@ -35,6 +35,12 @@ def test_a_threshold_sets_the_exit_status(cli, threshold, status):
     assert (done.status, done.lines[0]["value"]) == (status, pytest.approx(0.8))
 
 
+def test_a_threshold_on_an_uncalibrated_embedded_model_is_warned_of(cli):
+    command = ("score", "-p", "A task.", "0.8", "--threshold", 0.5, "--dry-run")
+    assert "--calibration" in cli(*command, "-m", "local:HuggingFaceTB/SmolLM2-135M-Instruct").err
+    assert "--calibration" not in cli(*command).err
+
+
 def test_a_failure_never_passes_a_threshold(cli, server):
     server.fault = lambda body, reply: refusal(500, "down")
     done = cli("score", "-p", "A task.", "0.8", "--threshold", 0)

@@ -67,6 +67,11 @@ def _command(call: str, purpose: str) -> Any:
                 note("One candidate leaves no choice. If it is a task file, leave out --problem.")
             jobs, total = _jobs(call, iter([Task("", problem_text(problem, text), candidates)])), 1
         setup = Verifier(**options, progress=total == 1 and not (dry_run or ray)).setup()
+        if threshold is not None and setup.engines() and not setup.calibration:
+            note(
+                "Warning: a small model gives many wrong answers scores above any threshold. "
+                "Fit a calibration with `finegrade eval --fit`, and pass it as --calibration."
+            )
         run = Run(setup, call, json, threshold, ray)
         sys.exit(run.estimate(jobs) if dry_run else run.judge(jobs, total, record))
 

@@ -36,7 +36,7 @@ class Setup:
     def with_model(self, model: Model, scorer: Model | None = None, **changes: Any) -> "Setup":
         """The same questions, cache and budget, for another model."""
         other = copy.copy(self)
-        own = {"model": model, "scorer": scorer, "client": None, "price": None}
+        own: dict[str, Any] = {"model": model, "scorer": scorer, "client": None, "price": None}
         other.options = replace(self.options, **own | changes)
         return other
 
