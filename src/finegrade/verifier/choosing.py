@@ -7,6 +7,7 @@ from finegrade.selection.pivot import pivot
 from finegrade.selection.pointwise import pointwise
 from finegrade.selection.protocol import Outcome, Pool, Strategy
 from finegrade.selection.round_robin import round_robin
+from finegrade.spinning import sleeping_threads
 from finegrade.usage import Usage
 from finegrade.verifier.candidates import is_empty
 from finegrade.verifier.judge import Judge
@@ -87,7 +88,8 @@ def _strategy(judge: Judge, pool: Pool) -> Strategy:
             return round_robin(pool, judge.repeats())
         case "pointwise":
             return pointwise(pool, judge.repeats(), options.top or 0)
-    from finegrade.selection.adaptive import adaptive  # loads numpy
+    with sleeping_threads():
+        from finegrade.selection.adaptive import adaptive  # loads numpy
 
     effort = options.effort * (options.n_evaluations or PAPER_REPEATS) / PAPER_REPEATS
     return adaptive(pool, effort, options.full_ranking)

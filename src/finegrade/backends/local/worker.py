@@ -2,10 +2,8 @@
 
 import atexit
 import contextlib
-import os
 import queue
 import threading
-from collections.abc import Iterator
 from concurrent.futures import Future, InvalidStateError
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -13,6 +11,7 @@ from typing import TYPE_CHECKING
 from finegrade.backends.local.checkpoint import Checkpoint
 from finegrade.backends.protocol import Reply, Request
 from finegrade.errors import needs_extra
+from finegrade.spinning import sleeping_threads
 
 if TYPE_CHECKING:
     from finegrade.backends.local.engine import Engine
@@ -85,7 +84,7 @@ class Worker:
     def _work(self, orders: list[Order]) -> None:
         if self._engine is None:
             try:
-                with needs_extra("local", "The embedded engine"), _sleeping_threads():
+                with needs_extra("local", "The embedded engine"), sleeping_threads():
                     from finegrade.backends.local.engine import Engine
                 self._engine = Engine(*self._settings, self._exiting)
             except Exception as error:
@@ -101,18 +100,3 @@ class Worker:
         self._inbox.put(None)
         if thread := self._thread:
             thread.join(_EXIT_SECONDS)
-
-
-@contextlib.contextmanager
-def _sleeping_threads() -> Iterator[None]:
-    """Have torch's threads sleep while they wait, if this is where torch is first imported.
-
-    By default they spin, which makes a pass several times slower once another program takes a core.
-    """
-    chosen = "OMP_WAIT_POLICY" in os.environ
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    try:
-        yield
-    finally:
-        if not chosen:
-            os.environ.pop("OMP_WAIT_POLICY", None)
