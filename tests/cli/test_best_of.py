@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.chat_server import refusal
@@ -36,3 +38,12 @@ def test_when_the_verifier_fails_the_samples_are_still_printed(cli, server):
     done = cli("best-of", "Do it.", "-g", "writer", "-n", 3, "-m", "broken", "--json")
     assert done.status == 3
     assert (done.lines[0]["index"], set(done.lines[0]["candidates"])) == (None, set(QUALITY))
+
+
+def test_a_calibration_turns_its_rewards_into_chances(cli, server, tmp_path):
+    task = {"problem": "Do it.", "candidates": list(QUALITY), "labels": [0, 1, 0]}
+    (tmp_path / "tasks.jsonl").write_text(f"{json.dumps(task)}\n" * 10)
+    cli("eval", "tasks.jsonl", "-m", "judge", "--fit", "fit.json")
+    arguments = ("-g", "writer", "-n", 3, "-m", "judge", "--calibration", "fit.json", "--json")
+    (line,) = cli("best-of", "Do it.", *arguments).lines
+    assert line["rewards"][line["candidates"].index("fair")] < 0.3

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+from importlib.metadata import version
 
 import pytest
 
@@ -33,6 +34,7 @@ def test_select_prints_a_table(cli):
 def test_a_threshold_sets_the_exit_status(cli, threshold, status):
     done = cli("score", "-p", "A task.", "--threshold", threshold, "--json", stdin="0.8")
     assert (done.status, done.lines[0]["value"]) == (status, pytest.approx(0.8))
+    assert ("Under the threshold of 0.9: 0.80000" in done.err) == bool(status)
 
 
 def test_a_threshold_on_an_uncalibrated_embedded_model_is_warned_of(cli):
@@ -168,3 +170,29 @@ def test_a_full_disk_is_not_a_low_score(cli):
 def test_a_task_file_beside_a_problem_is_pointed_out(cli, tmp_path):
     (tmp_path / "tasks.jsonl").write_text(JSONL)
     assert "leave out --problem" in cli("select", "-p", "A task.", "tasks.jsonl").err
+
+
+def test_a_forgotten_problem_is_pointed_out(cli, tmp_path):
+    (tmp_path / "answer.md").write_text("0.8")
+    done = cli("score", "answer.md")
+    assert (done.status, done.err.endswith("with --problem.\n")) == (2, True)
+
+
+def test_an_error_before_any_call_is_the_last_line(cli):
+    done = cli("compare", "-p", "A task.", "0.1", "0.2", "0.3")
+    assert done.err.splitlines()[-1].startswith("Error: A comparison takes two")
+
+
+def test_the_line_of_a_task_names_the_source_of_its_pick(cli):
+    done = cli("select", stdin=json.dumps(TASKS[0] | {"sources": ["small", "large"]}))
+    assert done.out.endswith("  from large\n")
+
+
+def test_a_candidate_may_start_with_a_dash(cli):
+    (line,) = cli("select", "--json", "-p", "A task.", "--", "-5", "0.5").lines
+    assert line["index"] == 1
+
+
+def test_the_version_and_the_short_flag_for_help(cli):
+    assert cli("--version").out == f"finegrade {version('finegrade')}\n"
+    assert cli("select", "-h").out == cli("select", "--help").out != ""

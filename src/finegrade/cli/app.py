@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
@@ -16,6 +17,7 @@ app = typer.Typer(
     "3 the verifier could not judge.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     rich_markup_mode=None,  # plain help is several times quicker to show
     pretty_exceptions_enable=False,
 )
@@ -36,8 +38,20 @@ class _Notes(logging.Handler):
         note(f"{record.levelname.capitalize()}: {record.getMessage()}")
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"finegrade {version('finegrade')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _prepare() -> None:
+def _prepare(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
     from dotenv import load_dotenv
 
     load_dotenv(".env")

@@ -6,13 +6,13 @@ from typer import Argument, Option
 
 from finegrade.cli import output, tables
 from finegrade.cli.inputs import AsText, problem_text
-from finegrade.cli.options import CHOOSING, JUDGING, Json, RecordPath, with_options
+from finegrade.cli.options import CALIBRATION, CHOOSING, JUDGING, Json, RecordPath, with_options
 from finegrade.errors import UnchosenError
 from finegrade.verifier import Verifier
 from finegrade.verifier.record import failure_record, to_record
 
 
-@with_options(*JUDGING, *CHOOSING)
+@with_options(*JUDGING, CALIBRATION, *CHOOSING)
 def best_of(
     options: dict[str, Any],
     problem: Annotated[str, Argument(help="The task: text, a file, or - for standard input.")],

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from finegrade.cli import figures, output
-from finegrade.cli.judging import DryRun
 from finegrade.cli.options import (
     CALIBRATION,
     CHOOSING,
     JUDGING,
+    DryRun,
     Json,
     OnRay,
     RecordPath,
@@ -71,7 +71,7 @@ def evaluate(
     dry_run: DryRun = False,
     ray: OnRay = False,
 ) -> None:
-    """Measure what the verifier gains on labelled tasks, against free baselines."""
+    """Measure the verifier on labelled tasks, against free baselines."""
     from finegrade.evaluation import Plan, estimate_tasks
 
     if fit and (baselines_only or mixed_only):

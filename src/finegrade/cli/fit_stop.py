@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from finegrade.cli import output, tables
-from finegrade.cli.options import JUDGING, Json, with_options
-from finegrade.cli.track import Every
+from finegrade.cli.options import JUDGING, Every, Json, with_options
 from finegrade.errors import UnjudgedError, VerifierError
 from finegrade.usage import USAGE
 from finegrade.verifier import Options, StopRule
@@ -69,7 +68,7 @@ def fit_stop(
             ["on held-out runs", "good runs lost", "failed runs stopped", "steps saved"],
             [("this rule", *_cells(fit.held_out)), ("a step limit", *_cells(fit.step_limit))],
         )
-    output.note(f"Spent: {output.describe(USAGE.total)}")
+    output.note_spent()
 
 
 def _cells(found: "Savings") -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from finegrade.cli.options import (
     CALIBRATION,
     CHOOSING,
     JUDGING,
+    DryRun,
     Json,
     OnRay,
     RecordPath,
@@ -37,7 +38,6 @@ Inputs = Annotated[
         show_default=False,
     ),
 ]
-DryRun = Annotated[bool, Option("--dry-run", help="Estimate the cost, and send no prompt.")]
 Threshold = Annotated[
     float | None, Option(min=0, max=1, help="Exit with status 1 if a score is below this.")
 ]
@@ -60,7 +60,7 @@ def _command(call: str, purpose: str) -> Any:
         inputs = inputs or [STDIN]
         jobs: Iterator[Job]
         if problem is None and len(inputs) == 1 and _holds_tasks(inputs[0]):
-            jobs, total = _jobs(call, load_tasks(inputs[0])), count_all(inputs)
+            jobs, total = _jobs(call, _tasks_in(inputs[0])), count_all(inputs)
         else:
             candidates = tuple(candidate(given, text) for given in inputs)
             if call == "select" and len(candidates) == 1:
@@ -89,6 +89,17 @@ def _holds_tasks(given: str) -> bool:
     if is_task_file(given) or find_split(Path(given)) or is_archive(Path(given)):
         return True
     return len(list(islice(load_trajectories(given), 2))) > 1
+
+
+def _tasks_in(given: str) -> Iterator[Task | BadTask]:
+    """What holds no task at all is often an answer whose --problem was forgotten."""
+    tasks = load_tasks(given)
+    try:
+        yield from islice(tasks, 1)
+    except InputError as error:
+        advice = "If that is a candidate and not a task file, give its task with --problem."
+        raise InputError(f"{error}\n{advice}") from error
+    yield from tasks
 
 
 def _jobs(call: str, tasks: Iterator[Task | BadTask]) -> Iterator[Job]:

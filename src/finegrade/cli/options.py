@@ -12,6 +12,8 @@ from finegrade.errors import InputError
 from finegrade.usage import Price
 
 Command = Callable[..., None]
+DryRun = Annotated[bool, Option("--dry-run", help="Estimate the cost, and send no prompt.")]
+Every = Annotated[int, Option(min=1, help="Score only every so many steps, and the last.")]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines on standard output.")]
 OnRay = Annotated[
     bool, Option("--ray", help="Judge on the Ray cluster at RAY_ADDRESS, or on a local one.")

@@ -3,7 +3,7 @@
 import functools
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from finegrade.errors import InputError, VerifierError
-from finegrade.usage import Usage
+from finegrade.usage import USAGE, Usage
 from finegrade.verifier.record import Record, read_records
 
 if TYPE_CHECKING:
@@ -50,10 +50,28 @@ def print_json(data: Any) -> None:
 def describe(usage: Usage) -> str:
     price = "price unknown" if usage.dollars is None else f"${usage.dollars:.4f}"
     return (
-        f"{usage.calls:,} calls, {usage.cache_hits:,} readings reused; "
+        f"{_counted(usage.calls, 'call')}, {_counted(usage.cache_hits, 'reading')} reused; "
         f"tokens: {usage.uncached_input_tokens:,} uncached, {usage.cached_input_tokens:,} cached, "
         f"{usage.output_tokens:,} output ({usage.reasoning_tokens:,} reasoning); {price}"
     )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def note_spent(models: Iterable[str] = ()) -> None:
+    """The closing line. With nothing to tell, it would only bury the error above it."""
+    if USAGE.total.calls or USAGE.total.cache_hits:
+        note(f"{', '.join(sorted(models)) or 'Spent'}: {describe(USAGE.total)}")
+
+
+def is_below(reward: float, threshold: float | None, name: str) -> bool:
+    """Says so too, since a failed job's log is where people look for the reason."""
+    below = threshold is not None and reward < threshold
+    if below:
+        note(f"Under the threshold of {threshold:g}: {reward:.5f}{name and f' for {name}'}")
+    return below
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from finegrade.bridge import Work
 from finegrade.cli import output, tables
 from finegrade.errors import VerifierError
 from finegrade.tasks import BadTask, Task
-from finegrade.usage import USAGE, Usage
+from finegrade.usage import Usage
 from finegrade.verifier import Comparison, Options, Result, Score, Selection
 from finegrade.verifier.batch import in_order
 from finegrade.verifier.calls import CALLS, perform, rehearse
@@ -59,7 +59,7 @@ class Run:
                     models.add(f"{result.model} ({result.readout})")
                 if job.label.get("candidate", 0) == 0:
                     advance()
-        output.note(f"{', '.join(sorted(models)) or 'Spent'}: {output.describe(USAGE.total)}")
+        output.note_spent(models)
         return status
 
     def estimate(self, jobs: Iterator[Job]) -> int:
@@ -111,7 +111,9 @@ class Run:
         if isinstance(result, VerifierError):
             return _complain(job, result)
         if not self.json and job.label:
-            print(output.plain(f"{job}  {tables.summary(result)}"), flush=True)
+            print(
+                output.plain(f"{job}  {tables.summary(result)}{_source(job, result)}"), flush=True
+            )
         elif not self.json and isinstance(job.task, Task):
             tables.print_result(result, [str(given) for given in job.task.candidates])
         if isinstance(result, Selection) and None in result.scores:
@@ -121,11 +123,19 @@ class Run:
         if (reward := _best_reward(result)) is None:
             output.note("Nothing was read, so there is no reward to hold to --threshold.")
             return output.NOT_JUDGED
-        return output.BELOW_THRESHOLD if reward < self.threshold else 0
+        return output.BELOW_THRESHOLD if output.is_below(reward, self.threshold, str(job)) else 0
 
 
 def _judge_chunk(call: str, options: Options, jobs: Iterator[Job]) -> Outcomes[Result]:
     return Run(Setup(options), call, json=False, threshold=None)._results(jobs)
+
+
+def _source(job: Job, result: Result) -> str:
+    """In a folder of runs, an index alone does not tell which run won."""
+    if isinstance(result, Selection) and isinstance(job.task, Task) and job.task.sources:
+        source = job.task.sources[result.index]
+        return f"  from {source}" if source else ""
+    return ""
 
 
 def _best_reward(result: Result) -> float | None:

@@ -7,12 +7,12 @@ from typing import Annotated, Any
 from typer import Option
 
 from finegrade.cli import output
-from finegrade.cli.options import CHOOSING, JUDGING, Json, with_options
+from finegrade.cli.options import CALIBRATION, CHOOSING, JUDGING, Json, with_options
 from finegrade.errors import needs_extra
 from finegrade.verifier import Verifier
 
 
-@with_options(*JUDGING, *CHOOSING)
+@with_options(*JUDGING, CALIBRATION, *CHOOSING)
 def serve(
     options: dict[str, Any],
     host: Annotated[str, Option(help="Any but loopback needs FINEGRADE_SERVER_KEY.")] = "127.0.0.1",
@@ -34,7 +34,7 @@ def serve(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Serve score, compare, select and track over HTTP, and be a best-of-N proxy.
+    """Serve the verifier over HTTP, and be a best-of-N proxy.
 
     --budget holds for the verifier in each request. The upstream gets FINEGRADE_UPSTREAM_KEY,
     or else each client's own key.

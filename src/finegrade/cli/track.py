@@ -14,12 +14,11 @@ from typer import Argument, Option
 from finegrade import bridge
 from finegrade.cli import curves, output
 from finegrade.cli.inputs import AsText, Problem, candidate, problem_text
-from finegrade.cli.options import JUDGING, Json, RecordPath, with_options
+from finegrade.cli.options import JUDGING, Every, Json, RecordPath, with_options
 from finegrade.cli.tables import number
 from finegrade.errors import InputError, VerifierError
 from finegrade.media import is_media
 from finegrade.trajectories import Trajectory
-from finegrade.usage import USAGE
 from finegrade.verifier import Options, Progress, StopRule
 from finegrade.verifier.following import Follower
 from finegrade.verifier.record import Record, failure_record, header, to_record
@@ -27,7 +26,6 @@ from finegrade.verifier.setup import Setup
 from finegrade.verifier.steps import load_runs, open_run
 from finegrade.verifier.tracking import Curve, progress_setup, track_many
 
-Every = Annotated[int, Option(min=1, help="Score only every so many steps, and the last.")]
 Tracked = Iterator[tuple[Trajectory, Progress | VerifierError]]
 
 
@@ -79,7 +77,7 @@ def track(
                 drawn.append((output.plain(_name(run)), result))
     if drawn:
         save_plot(drawn)
-    output.note(f"Spent: {output.describe(USAGE.total)}")
+    output.note_spent()
     sys.exit(status)
 
 
@@ -122,7 +120,7 @@ class _Display:
             print(output.plain("\n".join(lines)), flush=True)
         if result.final is None or None in result.scores:
             return output.NOT_JUDGED
-        below = self.threshold is not None and result.final < self.threshold
+        below = output.is_below(result.final, self.threshold, _name(run))
         return output.BELOW_THRESHOLD if below or stopped_at else 0
 
     def _stopped_at(self, result: Progress) -> int | None:
