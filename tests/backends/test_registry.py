@@ -63,6 +63,7 @@ def test_the_provider_the_model_and_the_key(environment, variables, model, expec
 
 
 def test_the_embedded_engine_is_the_last_resort(environment):
+    assert [resolve("."), resolve("local:gpt2")] == [".", "gpt2"]
     assert [resolve(None), resolve("org/model")] == [DEFAULT_MODEL, "org/model"]
     environment(EVERYTHING)
     assert resolve("local:org/model") == "org/model"
@@ -85,6 +86,8 @@ def test_addresses_as_each_provider_writes_them(environment, provider, given, ur
     ("variables", "model", "advice"),
     [
         ({"OPENAI_API_KEY": KEY}, "anthropic:m", "ANTHROPIC_API_KEY"),
+        ({"OPENAI_API_KEY": KEY}, "gpt-6-luna", "PROVIDER:MODEL"),
+        ({"FINEGRADE_MODEL": "vlm:org/model"}, None, "PROVIDER:MODEL.*vllm"),
         ({}, "azure:m", "AZURE_OPENAI_ENDPOINT"),
         ({"TOGETHER_API_KEY": KEY}, "together", "together:MODEL"),
         ({"OPENAI_BASE_URL": "example.invalid:8000"}, None, "OPENAI_BASE_URL"),

@@ -57,8 +57,13 @@ def resolve(model: str | None, client: Any = None) -> Target | str:
     if not provider:
         provider, preset = _split(_variable("FINEGRADE_MODEL"), rows)
         name = name or preset
-    provider = provider or next((p for v, p in _SELECTED_BY.items() if _variable(v)), LOCAL)
-    if provider == LOCAL:
+    provider = provider or next((p for v, p in _SELECTED_BY.items() if _variable(v)), "")
+    if not provider and name and not _may_be_embedded(name):
+        raise SetupError(
+            f"{name!r} names no provider. Write PROVIDER:MODEL with one of "
+            f"{', '.join(sorted([LOCAL, *rows]))}, or set OPENAI_BASE_URL to your server's address."
+        )
+    if provider in ("", LOCAL):
         from finegrade.backends.local import DEFAULT_MODEL
 
         return name or DEFAULT_MODEL
@@ -76,6 +81,11 @@ def resolve(model: str | None, client: Any = None) -> Target | str:
     if row.hosted and keys and not (key or elsewhere or cloud_login):
         raise SetupError(f"There is no key for {row.name}. Set {' or '.join(keys)}.")
     return Target(row, _model(row, name), url, key)
+
+
+def _may_be_embedded(name: str) -> bool:
+    """A folder or `owner/model`. Any other is more likely a hosted model, or a misspelt prefix."""
+    return os.path.isdir(os.path.expanduser(name)) or ("/" in name and ":" not in name)
 
 
 def _variable(name: str) -> str:
