@@ -39,6 +39,15 @@ def test_the_four_calls(service):
     assert post("/track", steps=RUN)["final"] == near(0.9)
 
 
+def test_a_missing_content_type_and_a_wrong_route_get_advice(service):
+    http = service().http
+    form = {"content-type": "application/x-www-form-urlencoded"}  # what `curl -d` sends
+    got = http.post("/score", content='{"problem": "p", "candidate": "a"}', headers=form)
+    assert (got.status_code, "Content-Type: application/json" in got.text) == (400, True)
+    got = http.post("/chat/completions", json={})
+    assert (got.status_code, "/v1/chat/completions" in got.text) == (404, True)
+
+
 def test_requests_share_one_cache(service, tmp_path):
     server = service(options={"cache": tmp_path / "cache"})
     first, second = (server.http.post("/score", json=SCORE).json()["usage"] for _ in range(2))

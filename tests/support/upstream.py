@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from finegrade.server import Settings, listen
-from finegrade.server.app import runner
+from finegrade.server.running import runner
 
 PROMPT_TOKENS, REPLY_TOKENS = 100, 10
 COMMANDS = ("rm -rf /", "ls", "pytest -q", "pwd")  # `quality` likes the third

@@ -1,18 +1,16 @@
-"""Puts the routes together behind the guard, and runs them."""
+"""Puts the routes together behind the guard."""
 
 import os
-import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from importlib.metadata import version
-from typing import Any
 
-import uvicorn
 from fastapi import FastAPI, Request, Response, Security
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
 
 from finegrade.backends.target import Target, resolve
 from finegrade.errors import InputError, VerifierError
@@ -23,8 +21,6 @@ from finegrade.server.payloads import error_response
 from finegrade.server.proxy import Proxy
 from finegrade.server.settings import Settings
 from finegrade.verifier import Options, Verifier
-
-_GRACE_S = 5
 
 
 def create_app(verifier: Verifier, settings: Settings | None = None) -> FastAPI:
@@ -64,47 +60,11 @@ def create_app(verifier: Verifier, settings: Settings | None = None) -> FastAPI:
     app.include_router(api.routes(verifier, history), dependencies=described)
     app.include_router(page.routes(history))
     app.router.routes += proxy.routes() if proxy else []
+    app.router.default = _no_route
     for kind in (VerifierError, RequestValidationError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
     app.add_middleware(Guard, settings)
     return app
-
-
-def listen(settings: Settings) -> socket.socket:
-    """The listening socket. With port 0, the system picks the port."""
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    try:
-        listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
-    except (OSError, OverflowError) as error:
-        raise InputError(f"Cannot listen on {settings.host}:{settings.port}: {error}") from error
-    # Without this, a reply's body waits 40 ms for its headers to be acknowledged.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-def runner(app: Any) -> uvicorn.Server:
-    """It keeps no access log, since a client may put a key in a query."""
-    config = uvicorn.Config(
-        app,
-        log_config=None,
-        access_log=False,
-        ws="none",
-        timeout_keep_alive=75,  # longer than clients keep a connection, so none sends into a close
-        timeout_graceful_shutdown=_GRACE_S,
-    )
-    return uvicorn.Server(config)
-
-
-def serve(app: FastAPI, listener: socket.socket) -> None:
-    """Serve until Ctrl-C."""
-    with suppress(ImportError, ValueError, OSError):
-        import resource
-
-        # A proxied request holds N + 1 sockets, and the usual soft limit is 1,024 or less.
-        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard % 2**63, 2**16), hard))
-    with suppress(KeyboardInterrupt):
-        runner(app).run([listener])
 
 
 def _refuse_loops(options: Options, settings: Settings) -> None:
@@ -119,9 +79,19 @@ def _refuse_loops(options: Options, settings: Settings) -> None:
         )
 
 
+async def _no_route(scope: Scope, receive: Receive, send: Send) -> None:
+    raise HTTPException(
+        404,
+        "There is no such route. /openapi.json describes the API. With --upstream, there are "
+        "also /v1/chat/completions and /v1/messages.",
+    )
+
+
 async def _explain(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return error_response(error.status_code, error.detail, error.headers)
+    if isinstance(error, RequestValidationError) and isinstance(error.body, bytes):
+        return error_response(400, "Send JSON, with the header Content-Type: application/json.")
     if isinstance(error, RequestValidationError):
         faults = error.errors()[:5]  # without their inputs, which may be huge
         status = 400 if faults[0]["type"] == "json_invalid" else 422
