@@ -2,6 +2,7 @@ import base64
 import json
 
 import pytest
+from google.genai.types import Content
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from openai.types.chat import ChatCompletionMessage
@@ -33,6 +34,15 @@ ANTHROPIC = [
     },
     {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": "7"}]},
     DONE,
+]
+GEMINI = [
+    {"role": "user", "parts": [{"text": TASK}]},
+    {"role": "model", "parts": [{"functionCall": {"name": "bash", "args": ARGUMENTS}}]},
+    {
+        "role": "function",
+        "parts": [{"functionResponse": {"name": "bash", "response": {"output": "7"}}}],
+    },
+    {"role": "model", "parts": [{"text": "Seven."}, {"thoughtSignature": "c2lnbmVk"}]},
 ]
 RESPONSES = [
     {"type": "message", "role": "user", "content": [{"type": "input_text", "text": TASK}]},
@@ -86,6 +96,16 @@ SAME_RUN = {
     ),
     "tau-bench": ({"traj": OPENAI, "reward": 1.0, "info": {"task": SECRET}}, 1),
     "anthropic": ({"messages": ANTHROPIC}, None),
+    "gemini": (GEMINI, None),
+    "gemini sdk objects": ([Content.model_validate(message) for message in GEMINI], None),
+    "gemini after a plain message": ({"messages": [ASK, *GEMINI[1:]], "reward": 1}, 1),
+    "gemini exchange": (
+        {
+            "request": {"contents": [{"parts": [TASK]}, *GEMINI[1:3]]},
+            "response": {"candidates": [{"content": GEMINI[3]}]},
+        },
+        None,
+    ),
     "responses": ({"input": RESPONSES}, None),
     "atif": (ATIF, None),
     "wrapped": ({"trajectory": ATIF, "reward": 0, "trial_name": SECRET}, 0),
@@ -156,6 +176,38 @@ def test_a_conversation_keeps_its_system_prompt_and_later_turns():
     ]
 
 
+def test_gemini_keeps_instructions_thoughts_code_and_images():
+    picture = {"inline_data": {"mime_type": "image/png", "data": "-_8="}}
+    parts = [
+        {"text": "Count them.", "thought": True},
+        {"executableCode": {"language": "PYTHON", "code": "count()"}},
+        {"codeExecutionResult": {"outcome": "OUTCOME_FAILED", "output": "NameError"}},
+        {"fileData": {"mimeType": "video/mp4", "fileUri": "files/1"}},
+        picture,
+    ]
+    answer = {"role": "model", "parts": parts}
+    for turn in (answer, Content.model_validate_json(json.dumps(answer))):
+        system = {"parts": [{"text": "Be brief"}]}
+        run = parse_trajectory({"systemInstruction": system, "contents": [GEMINI[0], turn]})
+        assert run.problem == f"Be brief\n\n{TASK}"
+        assert str(run) == (
+            "[step 1]\n[thinking]\nCount them.\n[call code]\ncount()\n[result error]\nNameError\n"
+            "[agent]\n(video not shown)\n[agent]\n[image]\n"
+        )
+        assert run.steps[0].images == (Image(b"\xfb\xff", "image/png"),)
+
+
+@pytest.mark.parametrize("key", ["text", "content"])
+def test_typed_parts_stand_for_content(key):
+    answer = {"role": "assistant", "parts": [{"type": "text", key: "Seven."}]}
+    assert str(parse_trajectory([ASK, answer])) == "[step 1]\n[agent]\nSeven.\n"
+
+
+def test_a_message_with_its_text_in_another_field_is_refused():
+    with pytest.raises(InputError, match="has `text` and no `content`"):
+        parse_trajectory([ASK, {"role": "assistant", "text": "Seven."}])
+
+
 def test_parallel_results_follow_their_own_calls():
     calls = [{"id": name, "function": {"name": name, "arguments": "{}"}} for name in "ab"]
     results = [{"role": "tool", "tool_call_id": name, "content": name * 2} for name in "ba"]
@@ -195,7 +247,7 @@ def test_an_unknown_format_lists_the_known_ones():
 
 
 @settings(derandomize=True, deadline=None, max_examples=400)
-@given(st.sampled_from(sorted(set(SAME_RUN) - {"sdk objects"})), st.data())
+@given(st.sampled_from([name for name in SAME_RUN if "sdk objects" not in name]), st.data())
 def test_a_wrong_field_anywhere_gives_a_run_or_an_input_error(name, data):
     root = node = json.loads(json.dumps(SAME_RUN[name][0]))
     while True:

@@ -28,6 +28,7 @@ _KINDS: dict[str, Kind] = {
 }
 _BOOKKEEPING = {"type", "id", "call_id", "tool_use_id", "caller", "cache_control"}
 _ARGUMENTS = ("arguments", "input", "action", "args", "code", "operation", "queries")
+_MISPLACED = ("text", "message", "value", "parts")
 _RESULTS = ("error", "output", "outputs", "result", "results")
 
 
@@ -48,6 +49,8 @@ def blocks_of(message: dict[str, Any]) -> Iterator[Block]:
     """The blocks of a message with a role, or of an item of OpenAI's Responses API."""
     if message.get("role") is None:
         yield from _typed(message, "agent")
+    elif "content" not in message and (unread := next(filter(message.get, _MISPLACED), None)):
+        raise InputError(f"a message has `{unread}` and no `content`. Put its text in `content`")
     elif (kind := kind_of(message["role"])) == "result":
         text, images = flatten(message.get("content"))
         error = message.get("error")
@@ -56,20 +59,21 @@ def blocks_of(message: dict[str, Any]) -> Iterator[Block]:
     else:
         reasoning = message.get("reasoning_content") or message.get("reasoning")
         yield Block("thinking", flatten(reasoning)[0])
-        for part in _listed(message.get("content")) + _listed(message.get("refusal")):
+        for part in listed(message.get("content")) + listed(message.get("refusal")):
             yield from _typed(part, kind)
-        for call in _listed(message.get("tool_calls")) + _listed(message.get("function_call")):
+        for call in listed(message.get("tool_calls")) + listed(message.get("function_call")):
             yield _call(call)
 
 
 def flatten(content: Any) -> tuple[str, tuple[Image, ...]]:
     """The text and the images of a string or a list of content parts."""
-    blocks = [block for part in _listed(content) for block in _typed(part, "result")]
+    blocks = [block for part in listed(content) for block in _typed(part, "result")]
     text = "\n".join(block.text for block in blocks if block.text)
     return text, tuple(image for block in blocks for image in block.images)
 
 
-def _listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any]:
+    """A field that may hold nothing, one part or several, as a list."""
     if value is None:
         return []
     return list(map(plain, value if isinstance(value, list | tuple) else [value]))
@@ -106,7 +110,7 @@ def _typed(part: Any, kind: Kind) -> Iterator[Block]:
     elif form in ("image", "image_url", "input_image", "computer_screenshot"):
         yield _image(part, kind)
     elif form in ("text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"):
-        yield Block(kind, str(part.get("text") or part.get("refusal") or ""))
+        yield Block(kind, str(part.get("text") or part.get("refusal") or part.get("content") or ""))
     elif form.endswith(("tool_use", "_call")):
         yield (call := _call(part))
         yield from _hosted_result(part, call.call_id)

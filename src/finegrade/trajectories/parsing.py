@@ -13,6 +13,7 @@ from finegrade.trajectories.formats import (
     chat,
     claude_code,
     codex,
+    gemini,
     inspect_logs,
     medagentbench,
     mini_swe_agent,
@@ -32,14 +33,15 @@ FORMATS = (
     openhands,
     medagentbench,
     mini_swe_agent,
+    gemini,
     chat,
     swebench,
 )
 """Tried in order: a format that holds a message list comes before plain message lists."""
 KNOWN = (
-    "ATIF (bare or wrapped with its reward), Harbor trials and jobs, OpenAI and Anthropic "
-    "messages, tau-bench, Claude Code, Codex, mini-swe-agent, SWE-agent, OpenHands, Inspect, "
-    "SWE-bench predictions and patches, MedAgentBench"
+    "ATIF (bare or wrapped with its reward), Harbor trials and jobs, OpenAI, Anthropic and "
+    "Gemini messages, tau-bench, Claude Code, Codex, mini-swe-agent, SWE-agent, OpenHands, "
+    "Inspect, SWE-bench predictions and patches, MedAgentBench"
 )
 _VERDICT = re.compile(r'"(rewards?|resolved|label)"\s*:\s*(?:-?\d|true|false|[{[])')
 _RUN_KEY = re.compile(r'"(?:steps|role|messages|trajectory|history|trial_name|instance_id)"\s*:')

@@ -15,16 +15,16 @@ _OUTCOMES = {"reward", "rewards", "resolved", "label", "score"}
 
 
 def matches(data: Any) -> bool:
-    return is_messages(_messages(data))
+    return is_messages(messages_of(data))
 
 
 def read(data: Any, path: Path | None) -> Iterator[Trajectory]:
     record = data if isinstance(data, dict) else {}
-    request = record.get("request", record)
+    request = request_of(record)
     transcript = Transcript(harness=False)
     system = request.get("system") or request.get("instructions")
     transcript.add([Block("system", flatten(system)[0])])
-    add_messages(transcript, [*_messages(data), *_reply(record.get("response"))])
+    add_messages(transcript, [*messages_of(data), *_reply(record.get("response"))])
     yield transcript.finish(
         record.get("reward", record.get("resolved")),
         record.get("task_id", record.get("instance_id")),
@@ -64,10 +64,14 @@ def _items(messages: list[Any]) -> Iterator[Any]:
             yield message
 
 
-def _messages(data: Any) -> Any:
+def request_of(record: dict[str, Any]) -> Any:
+    return record["request"] if isinstance(record.get("request"), dict) else record
+
+
+def messages_of(data: Any) -> Any:
     if not isinstance(data, dict):
         return data
-    request = data["request"] if isinstance(data.get("request"), dict) else data
+    request = request_of(data)
     keys = ("messages", "traj", "input")
     return next((request[key] for key in keys if isinstance(request.get(key), list)), None)
 
