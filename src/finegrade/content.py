@@ -1,12 +1,10 @@
 """What a model is shown: text and images, in order."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 CHARS_PER_TOKEN = 4
 TOKENS_PER_IMAGE = 1000
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -23,12 +21,17 @@ Content = tuple[Part, ...]
 
 def encodable(text: str) -> str:
     """Logs and JSON hold halves of surrogate pairs, which UTF-8 cannot carry."""
-    return text if text.isascii() or not _SURROGATE.search(text) else _SURROGATE.sub("?", text)
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            return text.encode(errors="replace").decode()
+    return text
 
 
 def text_of(parts: Iterable[Part]) -> str:
     """The parts as one string, with a marker in place of each image."""
-    return "".join(encodable(part) if isinstance(part, str) else "[image]" for part in parts)
+    return "".join([encodable(part) if isinstance(part, str) else "[image]" for part in parts])
 
 
 def estimate_tokens(parts: Iterable[Part]) -> int:

@@ -131,3 +131,9 @@ def test_fit_keeps_both_ends_of_plain_text(filler):
     assert text.endswith("END")
     assert text.count("characters cut") == 1
     assert cut > len(filler) - 2000
+
+
+def test_equal_content_is_cut_only_once():
+    first, second = (fit(("\n".join(LISTING * 20),), 500) for _ in range(2))
+    assert first[1] > 0
+    assert second is first

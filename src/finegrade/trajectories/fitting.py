@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 
 from finegrade.content import Content, Image, Part, text_of
@@ -16,6 +17,7 @@ WEIGHTS = {"call": 6.0, "error": 6.0, "user": 6.0, "patch": 6.0, "thinking": 0.2
 """How much more of a block of each kind is kept than of a tool's result."""
 NOTABLE_WEIGHT = 4.0
 
+_FITS_KEPT = 32  # every reading of a candidate asks for the same cut
 _PIECE = re.compile(rf"[^\n]{{0,{PIECE_CHARS}}}\n|[^\n]{{1,{PIECE_CHARS}}}")
 _NOTABLE = re.compile(
     r"^\s*\$ |error|exception|traceback|fail|fatal|panic|denied|not found|no such|timed out|"
@@ -41,8 +43,11 @@ def fit(content: Content, max_chars: int) -> tuple[Content, int]:
     cut is marked where it was made, and every image stays.
     """
     size = len(text_of(content))
-    if size <= max_chars:
-        return content, 0
+    return (content, 0) if size <= max_chars else _cut(tuple(content), size, max_chars)
+
+
+@lru_cache(maxsize=_FITS_KEPT)
+def _cut(content: Content, size: int, max_chars: int) -> tuple[Content, int]:
     images = tuple(part for part in content if isinstance(part, Image))
     room = max_chars - len(text_of(images))
     mark_chars = len(markers.cut(size)) + 2

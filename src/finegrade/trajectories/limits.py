@@ -14,14 +14,14 @@ def check_size(size: int) -> None:
 
 
 def check_depth(data: object) -> None:
-    level = [data]
+    nested = (dict, list)
+    level = [data] if isinstance(data, nested) else []
     for _ in range(MAX_DEPTH):
         level = [
             child
             for node in level
-            if isinstance(node, dict | list)
             for child in (node.values() if isinstance(node, dict) else node)
-            if isinstance(child, dict | list)
+            if isinstance(child, nested)
         ]
         if not level:
             return

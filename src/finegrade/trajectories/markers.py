@@ -13,7 +13,7 @@ _ANY = re.compile(rf"\\*(?:{STEP.pattern}|{HEADING.pattern}|{REPEAT.pattern}|{_O
 
 def escape(line: str) -> str:
     """Disarm a line that looks like a marker, so that an agent cannot forge a tool's result."""
-    return "\\" + line if _ANY.match(line.strip()) else line
+    return "\\" + line if "[" in line and _ANY.match(line.strip()) else line
 
 
 def step(number: int) -> str:

@@ -1,6 +1,5 @@
 """Number a run's steps, and replace lines that were already shown by a reference to them."""
 
-from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
@@ -18,13 +17,13 @@ def render(steps: Iterable[Step]) -> Iterator[Content]:
     """The content of each step, which depends only on that step and those before it."""
     shown = _Shown()
     for number, step in enumerate(steps, 1):
-        lines: list[Part] = [markers.step(number)]
-        for is_body, group in groupby(step.lines(), _is_body):
-            parts = list(group)
+        parts: list[Part] = [markers.step(number), "\n"]
+        for block in step.blocks:
             # The patch is what is being judged, so it is shown whole even if it was printed before.
-            compact = is_body and lines[-1] != markers.heading("patch", "")
-            lines += shown.compact(list(map(str, parts)), number) if compact else parts
-        yield joined(part for line in lines for part in (line, "\n"))
+            lines = block.body if block.kind == "patch" else shown.compact(block.body, number)
+            parts.append("\n".join([block.heading, *lines, ""]))
+            parts += (part for image in block.images for part in (image, "\n"))
+        yield joined(parts)
 
 
 def joined(parts: Iterable[Part]) -> Content:
@@ -36,18 +35,12 @@ def joined(parts: Iterable[Part]) -> Content:
     return tuple(merged)
 
 
-def _is_body(line: Part) -> bool:
-    return isinstance(line, str) and not markers.HEADING.match(line)
-
-
 class _Shown:
     """The lines written out so far. None separates lines that the reader does not see adjoin."""
 
     def __init__(self) -> None:
         self._lines: list[str | None] = []
-        self._places: dict[str, deque[tuple[int, int]]] = defaultdict(
-            lambda: deque(maxlen=PLACES_TRIED)
-        )
+        self._places: dict[str, tuple[tuple[int, int], ...]] = {}
         self._anchors: set[tuple[int, str]] = set()
 
     def compact(self, lines: list[str], number: int) -> Iterator[str]:
@@ -68,24 +61,25 @@ class _Shown:
         key = (number, markers.anchor(line))
         if key[1] and key not in self._anchors:
             self._anchors.add(key)
-            self._places[line].append((len(self._lines), number))
+            latest = self._places.get(line, ())[1 - PLACES_TRIED :]
+            self._places[line] = (*latest, (len(self._lines), number))
         self._lines.append(line)
 
     def _reference(self, lines: list[str], at: int) -> tuple[int, str]:
         """How many lines from `at` one marker can stand for, and that marker."""
-        count, marker = 0, ""
-        for start, number in self._places.get(lines[at], ()):
-            length = self._match(lines, at, start)
-            if length >= count:
-                count, marker = length, markers.repeat(length, number, lines[at])
-        if at and self._lines[-1] == lines[at]:
+        line, count, step = lines[at], 0, None
+        for start, number in self._places.get(line, ()):
+            if (length := self._match(lines, at, start)) >= count:
+                count, step = length, number
+        if at and self._lines[-1] == line:
             end = at
-            while end < len(lines) and lines[end] == lines[at]:
+            while end < len(lines) and lines[end] == line:
                 end += 1
             if end - at >= count:
-                count, marker = end - at, markers.run(end - at)
-        size = sum(len(line) + 1 for line in lines[at : at + count])
-        return (count, marker) if size >= MIN_REPEAT_CHARS else (0, "")
+                count, step = end - at, None
+        if not count or count + sum(map(len, lines[at : at + count])) < MIN_REPEAT_CHARS:
+            return 0, ""
+        return count, markers.run(count) if step is None else markers.repeat(count, step, line)
 
     def _match(self, lines: list[str], at: int, start: int) -> int:
         length, limit = 0, min(len(lines) - at, len(self._lines) - start)

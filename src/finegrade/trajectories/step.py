@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from finegrade.content import Image, Part, text_of
+from finegrade.content import Image, Part, encodable, text_of
 from finegrade.trajectories import markers
-from finegrade.trajectories.terminal import clean_lines, encodable
+from finegrade.trajectories.terminal import clean_lines
 
 Kind = Literal["system", "user", "thinking", "agent", "call", "result", "error", "patch"]
 
@@ -20,6 +20,16 @@ class Block:
     name: str = ""
     images: tuple[Image, ...] = ()
     call_id: str = ""
+
+    @property
+    def heading(self) -> str:
+        """The marker that opens the block."""
+        return markers.heading(self.kind, encodable(self.name))
+
+    @property
+    def body(self) -> list[str]:
+        """The lines of the text, as they are shown."""
+        return list(map(markers.escape, clean_lines(self.text))) if self.text else []
 
 
 @dataclass(frozen=True)
@@ -36,10 +46,7 @@ class Step:
     def lines(self) -> Iterator[Part]:
         """The step's lines, without their line ends, and its images."""
         for block in self.blocks:
-            yield markers.heading(block.kind, encodable(block.name))
-            if block.text:
-                yield from map(markers.escape, clean_lines(block.text))
-            yield from block.images
+            yield from (block.heading, *block.body, *block.images)
 
     def __str__(self) -> str:
         return "\n".join(text_of([line]) for line in self.lines())

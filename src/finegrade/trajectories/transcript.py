@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from finegrade.content import encodable
 from finegrade.trajectories.model import Trajectory
 from finegrade.trajectories.step import Block, Step
-from finegrade.trajectories.terminal import encodable
 
 TASK_WRAPPERS = (
     ("\nTask Description:\n", "\nCurrent terminal state:"),  # Terminus
