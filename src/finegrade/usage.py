@@ -1,6 +1,8 @@
 """What calls cost: counts that add up, prices, and the total for this process."""
 
+import operator
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -27,9 +29,10 @@ class Usage:
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
-        pairs = ((getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
-        sums: list[Any] = [None if a is None or b is None else a + b for a, b in pairs]
-        return Usage(*sums)
+        return _combined(operator.add, self, other)
+
+    def __sub__(self, other: "Usage") -> "Usage":
+        return _combined(operator.sub, self, other)
 
     def as_dict(self) -> dict[str, Any]:
         """Every count, with the uncached tokens and the share of input that was cached."""
@@ -37,6 +40,15 @@ class Usage:
             "uncached_input_tokens": self.uncached_input_tokens,
             "cache_hit_rate": self.cached_input_tokens / max(1, self.input_tokens),
         }
+
+
+_counts = operator.attrgetter(*(field.name for field in fields(Usage) if field.name != "dollars"))
+
+
+def _combined(combine: Callable[[Any, Any], Any], a: Usage, b: Usage) -> Usage:
+    dollars = None if a.dollars is None or b.dollars is None else combine(a.dollars, b.dollars)
+    values: list[Any] = [*map(combine, _counts(a), _counts(b)), dollars]
+    return Usage(*values)
 
 
 @dataclass(frozen=True)
@@ -50,10 +62,11 @@ class Price:
 
     def __call__(self, usage: Usage) -> float:
         """The dollars that one request costs."""
+        read, write = (self.input if p is None else p for p in (self.cached, self.cache_write))
         return (
             self.input * (usage.uncached_input_tokens - usage.cache_write_tokens)
-            + (self.input if self.cached is None else self.cached) * usage.cached_input_tokens
-            + (self.cache_write or self.input) * usage.cache_write_tokens
+            + read * usage.cached_input_tokens
+            + write * usage.cache_write_tokens
             + self.output * usage.output_tokens
         ) / 1e6
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 import finegrade
 from finegrade import Budget, Price, Usage
-from finegrade.scheduler import load_budget
+from finegrade.errors import BudgetError
+from finegrade.scheduler import Allowance, load_budget
 from finegrade.testing import ScriptedVerifier
 from tests.support.chat_server import Raw, refusal
 
@@ -96,6 +97,33 @@ def test_each_kind_of_token_has_its_price():
         input_tokens=1000, cached_input_tokens=600, cache_write_tokens=100, output_tokens=50
     )
     assert Price(1, 4, 0.1, 1.25)(usage) * 1e6 == pytest.approx(300 + 60 + 125 + 200)
+
+
+def test_a_cache_write_may_be_free():
+    usage = Usage(input_tokens=1000, cache_write_tokens=400)
+    assert Price(1, 4, cache_write=0)(usage) * 1e6 == pytest.approx(600)
+
+
+def test_a_cheap_cache_write_does_not_shrink_the_worst_case():
+    model = noisy(price=Price(input=1e6, output=0, cache_write=0.01))  # a dollar a token
+    with pytest.raises(finegrade.UnjudgedError):
+        finegrade.score("A task.", "0.5", model=model, budget="$5")
+    assert not model.requests
+
+
+async def test_a_request_waits_for_those_in_flight_to_settle():
+    allowance, worst = Allowance(Budget(tokens=250)), Usage(1, input_tokens=100)
+    await allowance.reserve(worst)
+    await allowance.reserve(worst)
+    third = asyncio.ensure_future(allowance.reserve(worst))
+    await asyncio.sleep(0)
+    assert not third.done()
+    allowance.settle(worst, Usage(1, input_tokens=10))
+    await third
+    allowance.settle(worst, worst)
+    allowance.settle(worst, worst)
+    with pytest.raises(BudgetError):
+        await allowance.reserve(worst)
 
 
 def test_usage_is_on_the_result_and_in_the_total():

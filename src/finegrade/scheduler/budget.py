@@ -61,7 +61,7 @@ class Allowance:
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
         self.spent = Usage()
-        self._held: list[Usage] = []
+        self._held = Usage()  # the worst cases of the requests in flight
         self._settled = asyncio.Event()
 
     async def reserve(self, worst: Usage) -> None:
@@ -71,14 +71,15 @@ class Allowance:
                 "This model's price is unknown, so a budget in dollars cannot be kept. "
                 "Give `price`, or set the budget in calls or tokens."
             )
-        while not self.budget.covers(sum(self._held, self.spent + worst)):
-            if not self._held or not self.budget.covers(self.spent + worst):
+        while not self.budget.covers(self.spent + self._held + worst):
+            if not self._held.calls or not self.budget.covers(self.spent + worst):
                 raise BudgetError("the budget has no room for another call")
             self._settled.clear()
             await self._settled.wait()
-        self._held.append(worst)
+        self._held += worst
 
     def settle(self, worst: Usage, actual: Usage) -> None:
-        self._held.remove(worst)
+        left = self._held - worst
+        self._held = left if left.calls else Usage()  # so that rounding errors do not pile up
         self.spent += actual
         self._settled.set()

@@ -106,7 +106,7 @@ class Line:
         async with self.traffic.limiter.slot(profile.concurrency):
             used = worst = Usage()
             if self.allowance:  # a refusal may have shown since that the model needs more room
-                used = worst = _bill(_worst_case(request, await self.profile()), profile)
+                used = worst = _worst_case(request, await self.profile())
                 await self.allowance.reserve(worst)
             reported = Usage(calls=1)
             try:
@@ -156,7 +156,11 @@ def _worst_case(request: Request, profile: Profile) -> Usage:
     )
     prompt = _TEMPLATE_TOKENS + sum(sizes)
     reply = request.max_tokens + profile.extra_output
-    return Usage(input_tokens=prompt, cache_write_tokens=prompt, output_tokens=reply)
+    bills = (
+        _bill(Usage(input_tokens=prompt, cache_write_tokens=written, output_tokens=reply), profile)
+        for written in (prompt, 0)  # a cache write may cost more than plain input, or less
+    )
+    return max(bills, key=lambda bill: bill.dollars or 0)
 
 
 async def gather(work: Iterable[Awaitable[T]]) -> list[T]:
