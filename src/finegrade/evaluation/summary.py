@@ -10,11 +10,10 @@ from finegrade.evaluation.intervals import Floats, mean
 from finegrade.evaluation.judging import UNANIMOUS, UNREADABLE, is_mixed
 from finegrade.evaluation.performance import Performance
 from finegrade.evaluation.plan import MAIN
-from finegrade.evaluation.trial import Trial, read_trial
+from finegrade.evaluation.trial import RULES, Trial, read_trial
 from finegrade.usage import Usage
 from finegrade.verifier.record import Record, header
 
-_RULES = ("random", "shortest", "longest", "majority")
 _MAX_SOURCES = 256  # with more names than this, they name runs and not what made them
 _COUNTS = ("read", "mixed", "skipped", "unlabelled", "unreadable", "unlabelled_candidates")
 _FEW_TASKS = 30
@@ -68,7 +67,7 @@ class _Summary:
                 f"{self.counts['unreadable']:,} could not be read."
             )
         oracle = self.labels.fractions(self.tasks["oracle"])
-        free = {name: self.labels.fractions(self.tasks[name]) for name in _RULES}
+        free = {name: self.labels.fractions(self.tasks[name]) for name in RULES}
         chance = free["random"]
         free |= self._best_source(chance)
         best = max(free, key=lambda name: round(free[name].sum(), 9))

@@ -13,6 +13,7 @@ from finegrade.verifier.calibration import Setting
 from finegrade.verifier.record import Record
 
 UNJUDGED, _EMPTY = -1.0, -2.0  # as in `select`, these rank below every score
+RULES = ("random", "shortest", "longest", "majority")
 _DIGITS = 12  # scores that differ only by rounding are tied
 
 
@@ -63,7 +64,7 @@ class Trial(Attempt, kw_only=True):
         chance = fmean(self.known(self.labels))
         lengths, answers = self.known(self.lengths), self.known(self.answers)
         if not lengths:
-            return dict.fromkeys(("random", "shortest", "longest", "majority"), chance)
+            return dict.fromkeys(RULES, chance)
         votes = Counter(answer for answer, size in zip(answers, lengths, strict=True) if size)
         return {
             "random": chance,

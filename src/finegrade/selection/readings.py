@@ -81,7 +81,7 @@ class Readings:
     def _confidence(self, rewards: list[float | None], winner: int) -> float | None:
         """The chance that the winner's mean score is the highest, by the spread of repeats."""
         cells, weights = self._cells(), self.pool.weights
-        squares = [sum((x - fmean(s)) ** 2 for s in own.values() for x in s) for own in cells]
+        squares = [sum(d**2 for s in own.values() for d in _deviations(s)) for own in cells]
         freedom = [sum(len(s) - 1 for s in own.values()) for own in cells]
         if not all(freedom) or any(len(own) < len(weights) for own in cells):
             return None
@@ -98,6 +98,11 @@ def best_first(scores: Sequence[float | None]) -> list[int]:
     """The candidates that have a score, from the highest down; the earlier one wins a tie."""
     known = {index: score for index, score in enumerate(scores) if score is not None}
     return sorted(known, key=known.__getitem__, reverse=True)
+
+
+def _deviations(scores: list[float]) -> list[float]:
+    mean = fmean(scores)
+    return [score - mean for score in scores]
 
 
 def _criterion_levels(means: list[dict[int, float]], criteria: int) -> dict[int, float]:

@@ -1,4 +1,4 @@
-"""Task files: many problems with their candidates, as JSON Lines, JSON or CSV."""
+"""Task files: many problems with their candidates, as JSON Lines, JSON, CSV or Parquet."""
 
 from finegrade.tasks.finding import load_tasks
 from finegrade.tasks.reading import count_tasks, read_tasks
