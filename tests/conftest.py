@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from finegrade.backends.wires import chat
 from tests.support import chromium, llama
 from tests.support.chat_server import ChatServer
 
@@ -35,10 +36,17 @@ def isolated_environment(monkeypatch, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def llama_server(tmp_path_factory):
-    """The base URL of a real llama-server that serves `tests.support.llama.MODEL`."""
+def llama_url(tmp_path_factory):
     with llama.serve(tmp_path_factory.mktemp("llama") / "server.log") as url:
         yield url
+
+
+@pytest.fixture
+def llama_server(llama_url, monkeypatch):
+    """The base URL of a real llama-server that serves `tests.support.llama.MODEL`."""
+    usual = chat.body
+    monkeypatch.setattr(chat, "body", lambda plan: usual(plan) | llama.repeatable(plan.request))
+    return llama_url
 
 
 @pytest.fixture(scope="session")

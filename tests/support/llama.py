@@ -14,19 +14,19 @@ CONTEXT_PER_SLOT = 4096
 
 
 @contextmanager
-def serve(log):
+def serve(log, model=MODEL, **changes):
     """Run the server with its output in the file `log`, and give its base URL."""
-    program, model, port = installed("llama-server", "llama.cpp"), weights(), free_port()
+    program, port = installed("llama-server", "llama.cpp"), free_port()
     options = {
-        "--model": model,
-        "--alias": MODEL,
+        "--model": weights(model),
+        "--alias": model,
         "--host": "127.0.0.1",
         "--port": port,
         "--parallel": SLOTS,
         "--ctx-size": SLOTS * CONTEXT_PER_SLOT,
         # Its threads spin while they wait, so they crawl when the tests take one of their cores.
         "--threads": min(4, max(1, os.cpu_count() // 2)),
-    }
+    } | {f"--{name.replace('_', '-')}": value for name, value in changes.items()}
     command = [program, *(str(word) for option in options.items() for word in option)]
     environment = {k: v for k, v in os.environ.items() if not k.startswith("LLAMA_")}
     with (
@@ -40,15 +40,24 @@ def serve(log):
             server.kill()
 
 
-def weights():
+def repeatable(request):
+    """Fields that leave nothing in the reply to chance. They do not change its logprobs."""
+    if not request.labels:
+        return {"seed": request.seed}
+    # Left to itself, so small a model often writes broken tags and no analysis.
+    prose = {"grammar": "root ::= [A-Za-z ,.]+"} if request.reasoning else {}
+    return {"temperature": 0} | prose
+
+
+def weights(model=MODEL):
     """The model as a GGUF file."""
-    path = TOOLS / f"{Path(MODEL).name}-Q8_0.gguf"
+    path = TOOLS / f"{Path(model).name}-Q8_0.gguf"
     with tools_lock():
         if not path.exists():
             from tests.support.gguf_model import write_gguf
 
             partial = path.with_suffix(".partial")
-            write_gguf(MODEL, partial)
+            write_gguf(model, partial)
             partial.replace(path)
     return path
 
