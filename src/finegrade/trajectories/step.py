@@ -46,7 +46,9 @@ class Step:
     def lines(self) -> Iterator[Part]:
         """The step's lines, without their line ends, and its images."""
         for block in self.blocks:
-            yield from (block.heading, *block.body, *block.images)
+            yield block.heading
+            yield from block.body
+            yield from block.images
 
     def __str__(self) -> str:
         return "\n".join(text_of([line]) for line in self.lines())
