@@ -1,5 +1,5 @@
 """The `finegrade` command."""
 
-from finegrade.cli.app import main
+from finegrade.cli.start import main
 
 __all__ = ["main"]

@@ -57,7 +57,7 @@ def _prepare(
     load_dotenv(".env")
 
 
-def main() -> None:
+def run() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     logging.getLogger("finegrade").addHandler(_Notes())
