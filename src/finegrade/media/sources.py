@@ -16,7 +16,7 @@ VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"})
 
 def is_media(path: str | os.PathLike[str]) -> bool:
     """Whether the file's extension is that of an image or a video."""
-    return Path(path).suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES
+    return os.path.splitext(path)[1].lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES
 
 
 def load_images(source: object, frames: int = 10) -> tuple[Image, ...]:

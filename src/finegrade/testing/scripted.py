@@ -12,7 +12,9 @@ from finegrade.content import estimate_tokens, text_of
 from finegrade.errors import RequestError
 from finegrade.usage import Usage
 
-_CANDIDATE = re.compile(r"<candidate(_[AB])?>\n(.*?)\n</candidate(?:_[AB])?>", re.DOTALL)
+_END = r"/candidate(?:_[AB])?>"
+# Going from one `<` to the next is several times quicker on a long run than a lazy `.*?`.
+_CANDIDATE = re.compile(rf"<candidate(_[AB])?>\n([^<]*(?:<(?!{_END})[^<]*)*)\n<{_END}")
 _ANALYSIS = "A scripted analysis.\n"
 
 
