@@ -66,7 +66,7 @@ def _case(problem: str | None, candidates: Sequence[Any], images: Any) -> Case:
     if problem is None or problem == "":
         problem = next((c.problem for c in loaded if isinstance(c, Trajectory) and c.problem), "")
     if not isinstance(problem, str) or not problem.strip():
-        raise InputError("The task is missing: give `problem` as text.")
+        raise InputError("The task is missing: give it as text, in problem= or --problem.")
     contents = [c.content if isinstance(c, Trajectory) else c for c in loaded]
     case = Case((problem, *load_images(images)), contents, candidates)
     if max(len(text_of(content)) for content in (case.problem, *contents)) > MAX_CHARS:

@@ -23,7 +23,7 @@ class Checkpoint:
 
 def locate(model: str) -> Checkpoint:
     """Find a folder or a hub model. At most its `config.json` is downloaded."""
-    with needs_extra("local", "The embedded engine"):
+    with needs_extra("local", "The embedded engine, which runs unless you name another model,"):
         for package in ("torch", "transformers"):
             if find_spec(package) is None:
                 raise ImportError(f"No module named {package!r}")
