@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 _BLOCK = 2**22  # weights widened at once
+_FEW_ROWS = 128  # below this, widening is much of the work, so a block must stay in the CPU's cache
 
 
 class _WideningLinear(nn.Linear):
@@ -15,7 +16,7 @@ class _WideningLinear(nn.Linear):
 
     def forward(self, input: Tensor) -> Tensor:
         rows = input.reshape(-1, self.in_features).float()
-        step = _BLOCK // self.in_features
+        step = (_BLOCK // 4 if len(rows) < _FEW_ROWS else _BLOCK) // self.in_features
         transposed = rows.new_empty(self.out_features, len(rows))  # faster so on several threads
         for weights, out in zip(
             torch.split(self.weight, step), torch.split(transposed, step), strict=True
