@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 import pytest
 
+from finegrade.verifier import tuning
 from tests.support.chat_server import HANG, refusal
 
 TASKS = [
@@ -41,6 +42,9 @@ def test_a_threshold_on_an_uncalibrated_embedded_model_is_warned_of(cli):
     command = ("score", "-p", "A task.", "0.8", "--threshold", 0.5, "--dry-run")
     assert "--calibration" in cli(*command, "-m", "local:HuggingFaceTB/SmolLM2-135M-Instruct").err
     assert "--calibration" not in cli(*command).err
+    default = (*command, "-m", tuning.MODEL)
+    assert "--calibration" not in cli(*default).err
+    assert "--calibration" in cli(*default, "-c", "code").err
 
 
 def test_a_failure_never_passes_a_threshold(cli, server):

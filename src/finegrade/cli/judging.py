@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from finegrade import bridge
 from finegrade.cli.inputs import STDIN, AsText, Problem, candidate, problem_text
 from finegrade.cli.options import (
     CALIBRATION,
@@ -29,6 +30,7 @@ from finegrade.tasks.roboreward import find_split
 from finegrade.trajectories import load_trajectories
 from finegrade.trajectories.archives import is_archive
 from finegrade.verifier import Verifier
+from finegrade.verifier.style import Style
 
 Inputs = Annotated[
     list[str] | None,
@@ -67,9 +69,11 @@ def _command(call: str, purpose: str) -> Any:
                 note("One candidate leaves no choice. If it is a task file, leave out --problem.")
             jobs, total = _jobs(call, iter([Task("", problem_text(problem, text), candidates)])), 1
         setup = Verifier(**options, progress=total == 1 and not (dry_run or ray)).setup()
-        if threshold is not None and setup.engines() and not setup.calibration:
+        if threshold is not None and not all(
+            Style.of(setup, bridge.run(engine.profile())).calibrated for engine in setup.engines()
+        ):
             note(
-                "Warning: a small model gives many wrong answers scores above any threshold. "
+                "Warning: these scores are not calibrated, and a small model passes wrong answers. "
                 "Fit a calibration with `finegrade eval --fit`, and pass it as --calibration."
             )
         run = Run(setup, call, json, threshold, ray)

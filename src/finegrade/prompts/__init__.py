@@ -1,5 +1,6 @@
 """The words that a verifier is sent."""
 
+from finegrade.prompts.cue import Cue
 from finegrade.prompts.question import WORDINGS, Question
 
-__all__ = ["WORDINGS", "Question"]
+__all__ = ["WORDINGS", "Cue", "Question"]

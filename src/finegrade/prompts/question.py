@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from finegrade.content import Content
+from finegrade.prompts.cue import LEADS, Cue
 from finegrade.prompts.quoting import quote, quote_content
 from finegrade.rubrics import Criterion
 from finegrade.scales import LETTERS, WINNER, YES_NO, Scale
@@ -40,6 +41,7 @@ class Question:
     wording: int = 0
     analysis: str = ""  # written beforehand, by this model or another
     growing: bool = False  # the candidate is a run so far, whose steps were quoted as they came
+    cue: Cue | None = None  # asked in place of the usual words and tags
 
     @property
     def tags(self) -> tuple[str, ...]:
@@ -65,10 +67,11 @@ class Question:
     def tail(self) -> str:
         name, description = self.criterion.name, self.criterion.description
         criterion = description if description.startswith(name) else f"{name}: {description}"
-        lines = [
-            f"\n</{self._slots('candidate')[-1]}>",
-            f"<criterion>{quote(criterion)}</criterion>",
-        ]
+        closing = f"\n</{self._slots('candidate')[-1]}>"
+        if self.cue:
+            ask = self.cue.ask.format(criterion=quote(criterion))
+            return f"{closing}\n{LEADS[self.wording]}{ask}"
+        lines = [closing, f"<criterion>{quote(criterion)}</criterion>"]
         if self.analysis:
             lines.append(f"<analysis>\n{quote(self.analysis)}\n</analysis>")
         lead = "Analyse the evidence first. Then end" if self.reasoning else "Reply only"
@@ -82,7 +85,8 @@ class Question:
     @property
     def parts(self) -> Content:
         """The whole prompt, for people to read."""
-        return (self.system, "\n\n", *self.shared, self.tail)
+        opening = ("\n\n", self.cue.opening) if self.cue and self.cue.opening else ()
+        return (self.system, "\n\n", *self.shared, self.tail, *opening)
 
     @property
     def _order(self) -> slice:

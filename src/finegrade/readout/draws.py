@@ -86,7 +86,7 @@ class Drawer:
             profile = await self._scorer.line.profile()
             prefilled = profile.exact or (prefill and profile.prefill is not False)
             trusted = profile.exact or (prefilled and trust and profile.prefill is True)
-            opened = f"{verdict}<{tags[0]}>"
+            opened = question.cue.opening if question.cue else f"{verdict}<{tags[0]}>"
             room = _LABEL_TOKENS if trusted else _TAG_TOKENS * len(question.tags)
             request = Request("", (), "", room, opened * prefilled, scale.labels, seed=seed)
             reply, cap = await self._scorer.send(question, request)

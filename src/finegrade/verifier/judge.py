@@ -18,7 +18,7 @@ from finegrade.scales import WINNER
 from finegrade.scheduler import gather
 from finegrade.selection.protocol import Ask, Scores
 from finegrade.usage import Tally
-from finegrade.verifier.calibration import Setting, rubric_digest, scale_name
+from finegrade.verifier.calibration import Setting, rubric_digest
 from finegrade.verifier.candidates import Case, is_empty
 from finegrade.verifier.results import Reading
 from finegrade.verifier.setup import Setup
@@ -53,7 +53,7 @@ class Judge:
             name = (
                 profile.name if reader.scorer is reader.line else f"{profile.name} > {scorer.name}"
             )
-            members.append(Member(name, profile, Style.of(setup, profile), reader))
+            members.append(Member(name, profile, Style.of(setup, profile, case.growing), reader))
         judge = cls(setup, case, members, tally)
         if setup.calibration:
             setup.calibration.require(judge.setting, setup.rubric)
@@ -62,11 +62,11 @@ class Judge:
     @property
     def setting(self) -> Setting:
         styles = [member.style for member in self.members]
-        used = (scale for style in styles for scale in style.scales)
+        used = (name for style in styles for name in style.scale_names)
         return Setting(
             self._model,
             rubric_digest(self.setup.rubric),
-            tuple(dict.fromkeys(map(scale_name, used))),
+            tuple(dict.fromkeys(used)),
             self.setup.options.readout,
             any(style.reasoning for style in styles),
             any(len(reading.slots) == 2 for reading in self.readings),
@@ -150,11 +150,9 @@ class Judge:
             return Reading(*about, question.parts, error=str(error))
         finally:
             self.on_reading()
-        readout = self.setup.options.readout
-        if readout == "expected":
-            readout, scores = verdict.readout, tuple(d.value for d in verdict.distributions)
-        else:
-            scores = tuple(question.scale.value_of(d.label) for d in verdict.distributions)
+        if (readout := self.setup.options.readout) == "expected":
+            readout = verdict.readout
+        scores = tuple(member.style.score(question, d) for d in verdict.distributions)
         if question.scale is WINNER:
             scores = (scores[0], 1 - scores[0])
         shown, cut = fitted(question, verdict.cap)

@@ -21,7 +21,8 @@ async def score(judge: Judge) -> Score:
 async def compare(judge: Judge) -> Comparison:
     if (count := len(judge.case.candidates)) != 2:
         raise InputError(f"A comparison takes two candidates, not {count}. Use `select`.")
-    first, second = await rewards_by_criterion(judge, [(0, 1), (1, 0)])
+    alone = all(member.style.tuned for member in judge.members)  # only so is it calibrated
+    first, second = await rewards_by_criterion(judge, [(0,), (1,)] if alone else [(0, 1), (1, 0)])
     a, b = reward(judge, 0, first), reward(judge, 1, second)
     return Comparison(
         rewards=(a, b),

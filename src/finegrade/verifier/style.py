@@ -7,8 +7,10 @@ from statistics import fmean
 from finegrade.backends.protocol import Profile
 from finegrade.errors import InputError
 from finegrade.prompts import WORDINGS, Question
-from finegrade.scales import DIGITS, LETTERS, WINNER, YES_NO, Scale, logit, sigmoid
+from finegrade.scales import DIGITS, LETTERS, WINNER, YES_NO, Distribution, Scale, logit, sigmoid
 from finegrade.selection.protocol import Ask
+from finegrade.verifier import tuning
+from finegrade.verifier.calibration import scale_name
 from finegrade.verifier.candidates import Case
 from finegrade.verifier.setup import Setup
 
@@ -22,9 +24,10 @@ class Style:
     setup: Setup
     scales: tuple[Scale, ...]
     reasoning: bool
+    tuned: bool = False  # a candidate alone gets the cues that were fitted to this model
 
     @classmethod
-    def of(cls, setup: Setup, profile: Profile) -> "Style":
+    def of(cls, setup: Setup, profile: Profile, growing: bool = False) -> "Style":
         options = setup.options
         reasoning = options.reasoning
         if reasoning is None:
@@ -34,7 +37,9 @@ class Style:
         if options.readout == "winner":
             return cls(setup, (WINNER,), reasoning)
         if setup.scale is None and profile.embedded and not reasoning:
-            return cls(setup, EMBEDDED_SCALES, reasoning)
+            return cls(
+                setup, EMBEDDED_SCALES, reasoning, profile.name == tuning.MODEL and not growing
+            )
         return cls(setup, (setup.scale or LETTERS,), reasoning)
 
     @property
@@ -44,8 +49,22 @@ class Style:
             return None
         return 1 if self.scales[0] is WINNER else WORDINGS
 
+    @property
+    def calibrated(self) -> bool:
+        """Whether a candidate's score alone was fitted to labels, by the user or by us."""
+        setup = self.setup
+        general = all(map(tuning.is_general, setup.rubric.criteria))
+        return bool(setup.calibration) or (
+            self.tuned and general and setup.options.readout == "expected"
+        )
+
+    @property
+    def scale_names(self) -> list[str]:
+        """The scales, as a calibration records them."""
+        return [tuning.NAME] if self.tuned else [scale_name(scale) for scale in self.scales]
+
     def questions(self, case: Case, ask: Ask) -> list[Question]:
-        """An ask, put once on each scale."""
+        """An ask, put once on each scale or with each cue."""
         if self.scales[0] is WINNER and len(ask.slots) == 1:
             raise InputError("readout='winner' needs pairs: it cannot score a candidate alone.")
         rubric = self.setup.rubric
@@ -58,7 +77,16 @@ class Style:
             wording=ask.repeat % (self.max_repeats or 1),
             growing=case.growing,
         )
+        if self.tuned and len(ask.slots) == 1:
+            cues = tuning.cues(question.criterion)
+            return [replace(question, scale=cue.scale, cue=cue) for cue in cues]
         return [replace(question, scale=scale) for scale in self.scales]
+
+    def score(self, question: Question, found: Distribution) -> float:
+        """What one slot's distribution counts for."""
+        if self.setup.options.readout != "expected":
+            return question.scale.value_of(found.label)
+        return tuning.chance(question.cue, found.value) if question.cue else found.value
 
     def seed(self, ask: Ask) -> int:
         """What tells one sample of a question from the others."""

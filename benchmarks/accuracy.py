@@ -1,0 +1,75 @@
+"""The embedded default, with default options, on tasks that its tuning never saw.
+
+    python -m benchmarks.accuracy FOLDER_OF_TASK_FILES [gsm8k natural adversarial cruxeval swebench]
+
+It prints a Markdown row for each set. Every reading is cached, so a second run computes nothing.
+"""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean
+
+from finegrade.cli.figures import percent
+from finegrade.evaluation import Plan, judge_tasks, summarise
+from finegrade.evaluation.judging import is_mixed
+from finegrade.tasks import Task, load_tasks
+from finegrade.verifier import Options
+from finegrade.verifier.tuning import MODEL
+
+
+def size(task: Task) -> int:
+    return len(task.problem) + sum(map(len, set(task.candidates)))
+
+
+def named(tasks: list[Task], start: str) -> list[Task]:
+    return [task for task in tasks if task.id.startswith(start)]
+
+
+def natural(tasks: list[Task]) -> list[Task]:
+    pairs = named(tasks, "natural")
+    seen = {task.id for task in sorted(pairs[::2], key=size)[:16]}
+    return [task for task in pairs if task.id not in seen]
+
+
+# Each takes a file's tasks with both right and wrong candidates, and gives those to report on.
+PARTS: dict[str, tuple[str, Callable[[list[Task]], list[Task]]]] = {
+    "gsm8k": ("gsm8k", lambda tasks: tasks[40:70]),
+    "natural": ("llmbar", natural),
+    "adversarial": ("llmbar", lambda tasks: [t for t in named(tasks, "adv") if size(t) < 600][:16]),
+    "cruxeval": ("cruxeval_output", lambda tasks: tasks[8:20]),
+    "swebench": ("swebench_lite_patches", lambda tasks: sorted(tasks, key=size)[:4]),
+}
+
+
+def row(name: str, tasks: list[Task], options: Options) -> str:
+    records = list(judge_tasks(tasks, Plan(options)))
+    evaluation = summarise(records)
+    scored = [pair for r in records for pair in zip(r["labels"], r["rewards"], strict=True)]
+    cells = [
+        name,
+        str(len(tasks)),
+        percent(evaluation["verifier"]["pairwise"]["right"]),
+        *(percent(b["selected"]) for b in evaluation["baselines"] if b["name"] == "random"),
+        percent(evaluation["verifier"]["selected"]),
+        *(f"{fmean(s for label, s in scored if label == wanted):.2f}" for wanted in (1, 0)),
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("parts", nargs="*", default=list(PARTS))
+    parser.add_argument("--model", default=MODEL)
+    given = parser.parse_args()
+    print("| Set | Tasks | Pairs right | Random pick | Picks right | Right | Wrong |")
+    for name in given.parts:
+        file, part = PARTS[name]
+        tasks = load_tasks(given.folder / f"{file}.jsonl")
+        mixed = [task for task in tasks if isinstance(task, Task) and is_mixed(task.labels)]
+        print(row(name, part(mixed), Options(model=given.model, cache=True)), flush=True)
+
+
+if __name__ == "__main__":
+    main()
