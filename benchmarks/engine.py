@@ -1,14 +1,19 @@
-"""The embedded engine against plain transformers, which makes one full pass for each reading.
+"""The embedded engine against plain transformers and llama-server, on the same prompts.
 
 python -m benchmarks.engine TASKS.jsonl [--model NAME] [--tasks 3] [--criteria swe_bench]
 
-Both compute in float32 on the CPU. The baseline holds float32 weights: 4 bytes a parameter.
+Plain transformers makes one full pass for each reading, on float32 weights: 4 bytes a parameter.
+llama-server has Q8_0 weights, and gets the prompts in the order that suits its cache best. All run
+on the CPU with as many threads as torch takes, and none is timed while it loads.
 """
 
 import argparse
+import tempfile
 import time
 from itertools import islice
+from pathlib import Path
 
+import httpx2
 import torch
 from torch import nn
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -22,6 +27,7 @@ from finegrade.backends.local.tokens import Vocabulary
 from finegrade.backends.local.vision import Vision
 from finegrade.backends.protocol import Reply, Request
 from finegrade.tasks import Task, read_tasks
+from tests.support import llama
 
 
 class Recorder(LocalBackend):
@@ -67,6 +73,27 @@ def time_plain(name: str, requests: list[Request]) -> tuple[float, list[Tokens]]
     return time.perf_counter() - start, prompts
 
 
+def time_llama(name: str, prompts: list[Tokens]) -> tuple[float, int]:
+    """Seconds for one token with its logprobs after each prompt, and the tokens it computed."""
+    settings = {"threads": torch.get_num_threads(), "parallel": 1}
+    context = max(map(len, prompts)) + 16
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        llama.serve(Path(folder, "log"), name, ctx_size=context, **settings) as url,
+        httpx2.Client(base_url=url.removesuffix("/v1"), timeout=None) as client,
+    ):
+
+        def read(prompt: Tokens) -> int:
+            body = {"prompt": prompt, "n_predict": 1, "n_probs": 20, "cache_prompt": True}
+            reply = client.post("/completion", json=body).raise_for_status().json()
+            return int(reply["timings"]["prompt_n"])
+
+        read(prompts[0][:2])
+        start = time.perf_counter()
+        computed = sum(map(read, sorted(prompts)))
+        return time.perf_counter() - start, computed
+
+
 def count_distinct(prompts: list[Tokens]) -> int:
     nodes: dict[tuple[int, int], int] = {}
     for prompt in prompts:
@@ -88,9 +115,12 @@ def main() -> None:
     theirs, prompts = time_plain(args.model, requests)
     total, distinct = sum(map(len, prompts)), count_distinct(prompts)
     print(f"{len(requests)} readings, {total} prompt tokens, {distinct} of them distinct")
-    print(f"plain   {theirs:7.1f} s  {total / theirs:5.0f} tokens/s")
-    print(f"engine  {ours:7.1f} s  {computed / ours:5.0f} tokens/s")
-    print(f"speed-up {theirs / ours:.2f}x; computed / distinct {computed / distinct:.3f}")
+    runs = {"engine": (ours, computed), "plain": (theirs, total)}
+    for name, (seconds, tokens) in (runs | {"llama": time_llama(args.model, prompts)}).items():
+        print(
+            f"{name:7}{seconds:7.1f} s ({seconds / ours:.2f}x the engine), {tokens} tokens "
+            f"computed ({tokens / distinct:.3f}x the distinct), {tokens / seconds:.1f} a second"
+        )
 
 
 if __name__ == "__main__":
