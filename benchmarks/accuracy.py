@@ -34,11 +34,11 @@ def natural(tasks: list[Task]) -> list[Task]:
 
 # Each takes a file's tasks with both right and wrong candidates, and gives those to report on.
 PARTS: dict[str, tuple[str, Callable[[list[Task]], list[Task]]]] = {
-    "gsm8k": ("gsm8k", lambda tasks: tasks[40:70]),
+    "gsm8k": ("gsm8k", lambda tasks: tasks[40:80]),
     "natural": ("llmbar", natural),
     "adversarial": ("llmbar", lambda tasks: [t for t in named(tasks, "adv") if size(t) < 600][:16]),
     "cruxeval": ("cruxeval_output", lambda tasks: tasks[8:20]),
-    "swebench": ("swebench_lite_patches", lambda tasks: sorted(tasks, key=size)[:4]),
+    "swebench": ("swebench_lite_patches", lambda tasks: sorted(tasks, key=size)[:3]),
 }
 
 

@@ -32,7 +32,7 @@ LLMBAR_CRITERIA = (
     Criterion("Instruction", "It follows the instruction exactly."),
     Criterion("Relevance", "It holds nothing that was not asked for."),
 )
-JUDGE_AND_G = ("readout=discrete", "scale=yes/no,0-9,default;readout=expected,discrete")
+JUDGE_AND_G = ("readout=discrete", "scale=yes/no,0-9;readout=expected,discrete")
 CRITERIA_AND_K = ("criterion", "criteria=general;k=2,3")
 
 

@@ -62,15 +62,15 @@ def time_engine(name: str, tasks: list[Task], criteria: str) -> tuple[float, int
 
 
 @torch.inference_mode()
-def time_plain(name: str, requests: list[Request]) -> tuple[float, list[Tokens]]:
+def time_plain(name: str, requests: list[Request], every: int) -> tuple[float, list[Tokens]]:
     """Seconds for one pass over each request's prompt, with logits at its end only."""
     model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     chat = Chat(Vocabulary(AutoTokenizer.from_pretrained(name)), Vision(locate(name), model))
     prompts = [chat.encode(request).tokens for request in requests]
-    start = time.perf_counter()
-    for prompt in prompts:
+    timed, start = sorted(prompts)[::every], time.perf_counter()
+    for prompt in timed:
         model(torch.tensor([prompt]), use_cache=False, logits_to_keep=1)
-    return time.perf_counter() - start, prompts
+    return (time.perf_counter() - start) * sum(map(len, prompts)) / sum(map(len, timed)), prompts
 
 
 def time_llama(name: str, prompts: list[Tokens]) -> tuple[float, int]:
@@ -109,10 +109,13 @@ def main() -> None:
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--tasks", type=int, default=3, help="each with its first 3 candidates")
     parser.add_argument("--criteria", default="swe_bench")
+    parser.add_argument(
+        "--every", type=int, default=1, help="time only every Nth plain pass, and scale by tokens"
+    )
     args = parser.parse_args()
     tasks = list(islice((t for t in read_tasks(args.file) if isinstance(t, Task)), args.tasks))
     ours, computed, requests = time_engine(args.model, tasks, args.criteria)
-    theirs, prompts = time_plain(args.model, requests)
+    theirs, prompts = time_plain(args.model, requests, args.every)
     total, distinct = sum(map(len, prompts)), count_distinct(prompts)
     print(f"{len(requests)} readings, {total} prompt tokens, {distinct} of them distinct")
     runs = {"engine": (ours, computed), "plain": (theirs, total)}
