@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -12,6 +13,8 @@ pytest_plugins = ["tests.support.command"]
 
 # torch's threads spin by default, which slows training a hundredfold while a core is taken.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# A shell starts a background job with Ctrl-C ignored, and the tests' programs would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SETTING_PREFIXES = (
     "FINEGRADE_",

@@ -157,7 +157,6 @@ def test_ctrl_c_ends_the_command_and_its_requests(server):
     command = [sys.executable, "-m", "finegrade", "select", "-p", "A task.", "--max-workers", "1"]
     with subprocess.Popen(
         [*command, "0.1", "0.2", "0.3"],
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         assert stalled.wait(120)
         process.send_signal(signal.SIGINT)

@@ -34,7 +34,7 @@ class Verifier:
 
     @bridged
     async def acompare(self, problem: str | None, a: Any, b: Any, **options: Any) -> Comparison:
-        """The rewards of two candidates that are shown together, in both orders."""
+        """The rewards of two candidates, with no advantage to the one that is given first."""
         return await perform(self.setup(**options), scoring.compare, (problem, [a, b]))
 
     @bridged
