@@ -7,6 +7,7 @@ from os.path import commonprefix
 import pytest
 
 import finegrade
+from finegrade.backends.local import LocalBackend
 from finegrade.content import text_of
 from finegrade.errors import ContextError
 from finegrade.testing import ScriptedVerifier
@@ -52,16 +53,19 @@ def test_on_a_server_that_caches_a_prefix_once_its_request_has_ended(monkeypatch
     assert own < result.usage.uncached_input_tokens - sum(questions) < 1.3 * own
 
 
-def test_on_the_embedded_engine():
+def test_on_the_embedded_engine(monkeypatch):
     transformers = pytest.importorskip("transformers")
     from tests.support.local import SMALL
 
+    announced = []
+    monkeypatch.setattr(LocalBackend, "forecast", lambda _, tokens: announced.append(tokens))
     tokenizer = transformers.AutoTokenizer.from_pretrained(SMALL)
     result = finegrade.track("Count.", run_of(5, 2), model=f"local:{SMALL}", scale="yes/no")
     own = len(tokenizer.encode(result.candidates[0]))
     questions = sum(len(tokenizer.encode(reading.parts[-1])) for reading in result.readings)
     assert result.usage.input_tokens > 3 * own
     assert own < result.usage.uncached_input_tokens - questions < 1.3 * own
+    assert announced == [pytest.approx(result.usage.uncached_input_tokens, rel=0.5)]
 
 
 class Narrow(ScriptedVerifier):

@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any
 
 from finegrade.bridge import Work
+from finegrade.content import estimate_tokens
 from finegrade.errors import InputError, UnjudgedError, VerifierError
 from finegrade.trajectories import Trajectory
 from finegrade.verifier.batch import in_order
@@ -22,6 +23,7 @@ from finegrade.verifier.stopping import StopRule
 from finegrade.verifier.ticker import ticking
 
 FIRST_FAILURES = 5  # so many checkpoints with no score, and none with one: the verifier is down
+_QUESTION_TOKENS = 60  # about what follows the run in each prompt
 
 
 def progress_setup(options: Options) -> Setup:
@@ -112,6 +114,9 @@ async def track(
     last = len(run.steps)
     checkpoints = _checkpoints(checkpoint_steps, last)
     curve = await Curve.open(setup, problem or run.problem, Prefixes(), stop)
+    for engine in setup.engines():  # it gets one step at a time, so it cannot see what is ahead
+        asked = len(checkpoints) * len(setup.rubric.criteria) * len(curve.whole.setting.scales)
+        engine.forecast(estimate_tokens(run.content) + asked * _QUESTION_TOKENS)
     with ticking(setup.options.progress) as tick:
         for number, step in enumerate(run.steps, 1):
             curve.run.append(step)
