@@ -19,6 +19,7 @@ from torch import nn
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import finegrade
+from finegrade import bridge
 from finegrade.backends.local import DEFAULT_MODEL, LocalBackend
 from finegrade.backends.local.chat import Chat
 from finegrade.backends.local.checkpoint import locate
@@ -45,7 +46,7 @@ class Recorder(LocalBackend):
 def time_engine(name: str, tasks: list[Task], criteria: str) -> tuple[float, int, list[Request]]:
     """Seconds, tokens that entered the model, and requests, for selecting on the tasks."""
     backend, counts = Recorder(name), []
-    finegrade.bridge.run(backend.complete(Request("", (), "Load.", 1)))
+    bridge.run(backend.complete(Request("", (), "Load.", 1)))
     backend.requests.clear()
 
     def count(module: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
