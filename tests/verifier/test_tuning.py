@@ -78,6 +78,12 @@ def test_a_named_scale_is_read_raw():
     assert result.value == pytest.approx(0.9)
 
 
+def test_progress_is_a_degree_and_is_read_raw():
+    from finegrade.integrations.gymnasium.gauge import Gauge
+
+    assert Gauge("A task.", {"model": Lenient()}).read([("0.6",)]) == [pytest.approx(0.6)]
+
+
 def test_a_calibration_fitted_on_cues_is_refused_for_a_growing_run():
     digest = rubric_digest(load_rubric("general"))
     setting = Setting(tuning.MODEL, digest, (tuning.NAME,), "expected", False, False)

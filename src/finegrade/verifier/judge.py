@@ -53,7 +53,7 @@ class Judge:
             name = (
                 profile.name if reader.scorer is reader.line else f"{profile.name} > {scorer.name}"
             )
-            members.append(Member(name, profile, Style.of(setup, profile, case.growing), reader))
+            members.append(Member(name, profile, Style.of(setup, profile), reader))
         judge = cls(setup, case, members, tally)
         if setup.calibration:
             setup.calibration.require(judge.setting, setup.rubric)

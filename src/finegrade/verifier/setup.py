@@ -18,8 +18,9 @@ from finegrade.verifier.options import Model, Options
 class Setup:
     """All the tasks of one call share these, and so share one budget."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, partial: bool = False) -> None:
         self.options = options
+        self.partial = partial  # candidates are work under way, so a score is a degree
         self.rubric = load_rubric(options.criteria)
         if options.ground_truth_note is not None:
             self.rubric = replace(self.rubric, note=options.ground_truth_note)

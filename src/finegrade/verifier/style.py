@@ -27,7 +27,7 @@ class Style:
     tuned: bool = False  # a candidate alone gets the cues that were fitted to this model
 
     @classmethod
-    def of(cls, setup: Setup, profile: Profile, growing: bool = False) -> "Style":
+    def of(cls, setup: Setup, profile: Profile) -> "Style":
         options = setup.options
         reasoning = options.reasoning
         if reasoning is None:
@@ -37,9 +37,8 @@ class Style:
         if options.readout == "winner":
             return cls(setup, (WINNER,), reasoning)
         if setup.scale is None and profile.embedded and not reasoning:
-            return cls(
-                setup, EMBEDDED_SCALES, reasoning, profile.name == tuning.MODEL and not growing
-            )
+            tuned = profile.name == tuning.MODEL and not setup.partial  # cues ask right or wrong
+            return cls(setup, EMBEDDED_SCALES, reasoning, tuned)
         return cls(setup, (setup.scale or LETTERS,), reasoning)
 
     @property

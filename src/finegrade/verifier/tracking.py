@@ -28,7 +28,8 @@ _QUESTION_TOKENS = 60  # about what follows the run in each prompt
 
 def progress_setup(options: Options) -> Setup:
     """The options resolved, with the `progress` rubric unless they name another."""
-    return Setup(options.but(criteria="progress" if options.criteria is None else None))
+    criteria = "progress" if options.criteria is None else None
+    return Setup(options.but(criteria=criteria), partial=True)
 
 
 class Curve:

@@ -11,9 +11,10 @@ from finegrade.bridge import Work
 from finegrade.content import Content
 from finegrade.errors import UnjudgedError, VerifierError
 from finegrade.rubrics import Criterion
-from finegrade.verifier import Score, Verifier, scoring
+from finegrade.verifier import Options, Score, scoring
 from finegrade.verifier.batch import in_order
 from finegrade.verifier.calls import perform
+from finegrade.verifier.setup import Setup
 
 PROGRESS = Criterion("Progress", "Progress has been made on the task. It need not be finished.")
 _REMEMBERED = 100_000
@@ -24,7 +25,7 @@ class Gauge:
 
     def __init__(self, task: str, options: dict[str, Any]) -> None:
         self._task = task
-        self._setup = Verifier(criteria=[PROGRESS]).setup(**options)
+        self._setup = Setup(Options(criteria=[PROGRESS]).but(**options), partial=True)
         self._memo: dict[bytes, float] = {}
         self._last_failure = ""
 
