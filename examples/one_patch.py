@@ -32,10 +32,11 @@ def main() -> None:
     verified = verifier.score(ISSUE, PATCH)
 
     for reading in verified.readings:
+        print(f"{reading.criterion}: {reading.prompt.splitlines()[-1]}")
         for found in reading.distributions:
             likeliest = sorted(found.probabilities.items(), key=lambda pair: -pair[1])[:3]
             shares = ", ".join(f"{label} {share:.0%}" for label, share in likeliest)
-            print(f"{reading.criterion}: the judge says {found.label}; the verifier sees {shares}")
+            print(f"  the judge says {found.label}; the verifier sees {shares}")
     print(f"judge     {judged.value:.4f}")
     print(f"verifier  {verified.value:.4f}")
 
