@@ -1,6 +1,6 @@
-"""The embedded default, with default options, on tasks that its tuning never saw.
+"""The embedded default, with default options, on tasks that its questions were not chosen on.
 
-    python -m benchmarks.accuracy FOLDER_OF_TASK_FILES [gsm8k natural adversarial cruxeval swebench]
+    python -m benchmarks.accuracy FOLDER_OF_TASK_FILES [gsm8k natural ...]
 
 It prints a Markdown row for each set. Every reading is cached, so a second run computes nothing.
 """
@@ -35,6 +35,7 @@ def natural(tasks: list[Task]) -> list[Task]:
 # Each takes a file's tasks with both right and wrong candidates, and gives those to report on.
 PARTS: dict[str, tuple[str, Callable[[list[Task]], list[Task]]]] = {
     "gsm8k": ("gsm8k", lambda tasks: tasks[40:80]),
+    "gsm8k-last": ("gsm8k", lambda tasks: tasks[60:80]),  # the others helped to set the bias
     "natural": ("llmbar", natural),
     "adversarial": ("llmbar", lambda tasks: [t for t in named(tasks, "adv") if size(t) < 600][:16]),
     "cruxeval": ("cruxeval_output", lambda tasks: tasks[8:20]),

@@ -29,7 +29,7 @@ def test_the_judge_ties_on_close_runs_and_the_verifier_does_not(run, chat_server
 def test_the_verifier_keeps_the_doubt_about_a_patch(run, chat_server):
     chat_server(lambda text: 0.98)
     *readings, judge, verifier = run("one_patch")
-    assert readings[0].startswith("Correctness: the judge says A; the verifier sees A 62%, B 38%")
+    assert readings[1].startswith("  the judge says A; the verifier sees A 62%, B 38%")
     assert (judge.split(), verifier.split()) == (["judge", "1.0000"], ["verifier", "0.9800"])
 
 

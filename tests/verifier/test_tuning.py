@@ -44,13 +44,13 @@ def test_a_lenient_reading_does_not_pass():
     wrong, right = (finegrade.score("A task.", q, model=Lenient()) for q in ("0.9", "0.99"))
     assert wrong.value < 0.5 < right.value
     assert [d.value for r in wrong.readings for d in r.distributions] == pytest.approx([0.9] * 4)
-    assert wrong.value == pytest.approx(sigmoid(logit(0.9) - 2.65), abs=1e-4)
+    assert wrong.value == pytest.approx(sigmoid(logit(0.9) - 3.1), abs=1e-4)
 
 
 def test_a_cue_that_fails_takes_its_bias_with_it():
     result = finegrade.score("A task.", "0.9", model=Lenient(Numbe=("many", "few")))
     assert "1 of 4 readings failed" in result.warnings[0]
-    assert result.value == pytest.approx(sigmoid(logit(0.9) - (5.4 + 2.8 + 3.0) / 3), abs=1e-4)
+    assert result.value == pytest.approx(sigmoid(logit(0.9) - (5.9 + 3.2 + 3.5) / 3), abs=1e-4)
 
 
 def test_score_compare_and_select_agree():
@@ -90,7 +90,7 @@ def test_a_calibration_fitted_on_cues_is_refused_for_a_growing_run():
     calibration = Calibration(setting, 1.0, {"Correctness": 1.0})
     options = {"model": Lenient(), "criteria": "general", "calibration": calibration}
     score = finegrade.score("A task.", "0.9", **options)
-    assert score.value == pytest.approx(sigmoid(logit(0.9) - 1.65), abs=1e-4)
+    assert score.value == pytest.approx(sigmoid(logit(0.9) - 2.1), abs=1e-4)
     with pytest.raises(CalibrationError, match="different scale"):
         finegrade.track("A task.", ["0.9"], **options)
 

@@ -19,10 +19,10 @@ _CRITERION = 'Criterion to check: "{criterion}"\n'
 
 # The general criterion is put as questions: shown as a statement, the model tends to believe it.
 _GENERAL = {
-    Cue("Is the candidate correct? Answer yes or no.", YES_NO): 5.4,
-    Cue("Does the candidate make any mistake? Answer yes or no.", _NO_YES): 2.8,
-    Cue(_CHECK, _ZERO, "Number of errors: "): -0.6,
-    Cue(_CHECK, DIGITS, _SCORE): 3.0,
+    Cue("Is the candidate correct? Answer yes or no.", YES_NO): 5.9,
+    Cue("Does the candidate make any mistake? Answer yes or no.", _NO_YES): 3.2,
+    Cue(_CHECK, _ZERO, "Number of errors: "): -0.2,
+    Cue(_CHECK, DIGITS, _SCORE): 3.5,
 }
 _ANY = {
     Cue(_CRITERION + "Does the candidate fail this criterion? Answer yes or no.", _NO_YES): 1.7,
