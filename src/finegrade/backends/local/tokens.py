@@ -6,6 +6,7 @@ import uuid
 from typing import Any
 
 from finegrade.backends.local.query import Tokens
+from finegrade.content import encodable
 
 _BREAK = uuid.uuid4().hex  # no token may span this mark; random, so that no text holds it
 
@@ -25,7 +26,7 @@ class Vocabulary:
 
     def defuse(self, text: str) -> str:
         """Mark text so that `encode` spells out any control token in it."""
-        text = text.encode(errors="replace").decode()  # tokenizers refuse lone surrogates
+        text = encodable(text)  # tokenizers refuse lone surrogates
         return self._openers.sub(
             lambda m: m[0] + _BREAK if text.startswith(self._controls, m.start()) else m[0], text
         )
