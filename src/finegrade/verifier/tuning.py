@@ -36,7 +36,7 @@ def cues(criterion: Criterion) -> list[Cue]:
 
 
 def chance(cue: Cue, value: float) -> float:
-    """A reading without its bias: 0.5 is as likely right as wrong."""
+    """A reading without its bias: on maths, 0.5 is about as likely right as wrong."""
     return sigmoid(logit(value) - _BIASES[cue])
 
 
