@@ -173,7 +173,7 @@ def _check_targets(
     paths: list[str], record: Path | None, fit: Path | None, plot: Path | None
 ) -> None:
     """Fail before the run, not after it, and never write over anything but our own output."""
-    from finegrade.evaluation.plot import new_plot
+    from finegrade.plots import new_figure
     from finegrade.verifier.calibration import load_calibration
 
     taken = {Path(path).resolve() for path in paths}
@@ -189,7 +189,7 @@ def _check_targets(
         except InputError as error:
             raise InputError(f"--fit writes over nothing but a calibration: {fit}") from error
     if plot:
-        new_plot(plot)
+        new_figure(plot)
 
 
 def _print_estimate(costs: dict[str, Usage], json: bool) -> None:

@@ -1,27 +1,16 @@
 """Accuracy against cost, with a point for each setting."""
 
 from pathlib import Path
-from typing import Any
 
-from finegrade.errors import InputError, needs_extra
+from finegrade.plots import literal, new_figure, save_figure
 from finegrade.verifier.record import Record
 
-FORMATS = (".png", ".svg", ".pdf")
 _MARKERS = "osD^vP"
-
-
-def new_plot(path: Path) -> Any:
-    """An empty figure. Ask for it before the run, so that no money is spent on a typo."""
-    if path.suffix.lower() not in FORMATS:
-        raise InputError(f"A plot's file name must end in {', '.join(FORMATS)}, not {path.name}.")
-    with needs_extra("plot", "A plot"):
-        from matplotlib.figure import Figure
-    return Figure(figsize=(9, 5), dpi=150, layout="constrained")
 
 
 def save_plot(evaluation: Record, path: Path) -> None:
     """Cost is in dollars where every setting has a price, and else in tokens computed."""
-    figure = new_plot(path)
+    figure = new_figure(path, (9, 5))
     axes = figure.subplots()
     results = [r for r in (evaluation["verifier"], *evaluation["variants"]) if r and r["selected"]]
     costs = [result["cost"]["per_task"] for result in results]
@@ -31,7 +20,7 @@ def save_plot(evaluation: Record, path: Path) -> None:
         value, low, high = (100 * result["selected"][key] for key in ("value", "low", "high"))
         x = sum(cost[unit]["value"] for unit in units)
         marker = _MARKERS[place % len(_MARKERS)]
-        (point,) = axes.plot(x, value, marker, label=_literal(result["name"]), zorder=3)
+        (point,) = axes.plot(x, value, marker, label=literal(result["name"][:60]), zorder=3)
         axes.vlines(x, low, high, color=point.get_color(), alpha=0.4)
     levels = {
         baseline["name"]: baseline["selected"]["value"] for baseline in evaluation["baselines"]
@@ -42,19 +31,13 @@ def save_plot(evaluation: Record, path: Path) -> None:
         (f"best baseline: {best}", levels[best], "--"),
         ("pass@1", evaluation["pass_at_1"], ":"),
     ]:
-        axes.axhline(100 * level, color="grey", linestyle=style, linewidth=1, label=_literal(name))
+        axes.axhline(
+            100 * level, color="grey", linestyle=style, linewidth=1, label=literal(name[:60])
+        )
     axes.set_xlim(left=0)
     axes.set_xlabel("dollars a task" if priced else "uncached input and output tokens a task")
     axes.set_ylabel("selected, %")
     axes.set_title(f"{evaluation['tasks']:,} tasks, with 95% intervals", loc="left")
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right center", frameon=False)
-    try:
-        figure.savefig(path)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}.") from error
-
-
-def _literal(name: str) -> str:
-    """Between two dollar signs, matplotlib would read a formula."""
-    return name[:60].replace("$", r"\$")
+    save_figure(figure, path)
