@@ -46,6 +46,12 @@ def test_it_draws_the_curve_and_reports_voc(run):
     assert "final 0.50000  VOC 1.00000" in out
 
 
+def test_a_dry_run_counts_the_checkpoints_and_asks_nothing(run, model, tmp_path):
+    write(tmp_path / "runs.jsonl", ([0.1, 0.2, 0.9], 1), ([0.3, 0.2], None))
+    status, out, _ = run("track", "runs.jsonl", "--every", "2", "--dry-run", "--json")
+    assert (status, json.loads(out)["calls"], model.requests) == (0, 3, [])
+
+
 def test_several_runs_give_a_line_each_a_record_and_one_plot(run, tmp_path):
     pytest.importorskip("matplotlib")
     write(tmp_path / "runs.jsonl", ([0.1, 0.2, 0.9], 1), ([0.3, 0.2, 0.1], None))
@@ -94,6 +100,7 @@ def test_a_fitted_rule_stops_the_failed_run_only(run, model, tmp_path):
     [
         (["track", "runs.jsonl", "--plot", "runs.jsonl"], "--plot takes"),
         (["track", "runs.jsonl", "a step"], "not both"),
+        (["track", "runs.jsonl", "--dry-run", "--follow"], "Leave out --follow"),
         (["track", "a step"], "task is missing"),
         (["track", "runs.jsonl", "--stop", "runs.jsonl"], "stop rule"),
         (["fit-stop", "runs.jsonl", "-o", "rule.json"], "There are 1."),

@@ -47,8 +47,12 @@ def test_on_a_server_that_caches_a_prefix_once_its_request_has_ended(monkeypatch
         server.rule = meter
         monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
         result = finegrade.track("task", run_of(20, 50), n_evaluations=3)
+        foreseen = finegrade.estimate("task", run_of(20, 50), "track", n_evaluations=3)
     own = len(result.candidates[0]) / 4
-    assert result.usage.calls == 60
+    assert result.usage.calls == foreseen.calls == len(questions) == 60
+    assert foreseen.input_tokens == pytest.approx(result.usage.input_tokens, rel=0.05)
+    uncached = result.usage.uncached_input_tokens
+    assert foreseen.uncached_input_tokens == pytest.approx(uncached, rel=0.2)
     assert result.usage.input_tokens > 25 * own
     assert own < result.usage.uncached_input_tokens - sum(questions) < 1.3 * own
 

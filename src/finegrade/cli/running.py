@@ -1,7 +1,7 @@
 """Runs a command's jobs, and prints each result as soon as its turn comes."""
 
 import itertools
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -63,17 +63,8 @@ class Run:
         return status
 
     def estimate(self, jobs: Iterator[Job]) -> int:
-        status, total = 0, Usage()
-        for job, usage in self._each(jobs, partial(rehearse, self.setup, CALLS[self.call])):
-            if isinstance(usage, VerifierError):
-                status = max(status, _complain(job, usage))
-            else:
-                total += usage
-        if self.json:
-            output.print_json(total.as_dict())
-        else:
-            print(f"About {output.describe(total)}")
-        return status
+        costs = self._each(jobs, partial(rehearse, self.setup, CALLS[self.call]))
+        return print_estimate(((str(job), cost) for job, cost in costs), self.json)
 
     def _results(self, jobs: Iterator[Job]) -> Outcomes[Result]:
         return self._each(jobs, partial(perform, self.setup, CALLS[self.call]))
@@ -109,7 +100,7 @@ class Run:
         if self.json:
             output.print_json(_record(job, result, evidence=False))
         if isinstance(result, VerifierError):
-            return _complain(job, result)
+            return _complain(str(job), result)
         if not self.json and job.label:
             print(
                 output.plain(f"{job}  {tables.summary(result)}{_source(job, result)}"), flush=True
@@ -124,6 +115,21 @@ class Run:
             output.note("Nothing was read, so there is no reward to hold to --threshold.")
             return output.NOT_JUDGED
         return output.BELOW_THRESHOLD if output.is_below(reward, self.threshold, str(job)) else 0
+
+
+def print_estimate(costs: Iterable[tuple[str, Usage | VerifierError]], json: bool) -> int:
+    """Print the sum of a dry run's costs, which come by task, and give the exit status."""
+    status, total = 0, Usage()
+    for task, cost in costs:
+        if isinstance(cost, VerifierError):
+            status = max(status, _complain(task, cost))
+        else:
+            total += cost
+    if json:
+        output.print_json(total.as_dict())
+    else:
+        print(f"About {output.describe(total)}")
+    return status
 
 
 def _judge_chunk(call: str, options: Options, jobs: Iterator[Job]) -> Outcomes[Result]:
@@ -155,6 +161,6 @@ def _record(job: Job, result: Result | VerifierError, evidence: bool) -> Record:
     return record
 
 
-def _complain(job: Job, error: VerifierError) -> int:
-    output.note(f"Error in task {job}: {error}" if job.label else f"Error: {error}")
+def _complain(task: str, error: VerifierError) -> int:
+    output.note(f"Error in task {task}: {error}" if task else f"Error: {error}")
     return output.exit_status(error)

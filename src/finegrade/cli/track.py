@@ -14,13 +14,15 @@ from typer import Argument, Option
 from finegrade import bridge
 from finegrade.cli import curves, output
 from finegrade.cli.inputs import AsText, Problem, candidate, problem_text
-from finegrade.cli.options import JUDGING, Every, Json, RecordPath, with_options
+from finegrade.cli.options import JUDGING, DryRun, Every, Json, RecordPath, with_options
+from finegrade.cli.running import print_estimate
 from finegrade.cli.tables import number
 from finegrade.errors import InputError, VerifierError
 from finegrade.media import is_media
 from finegrade.trajectories import Trajectory
 from finegrade.verifier import Options, Progress, StopRule
 from finegrade.verifier.following import Follower
+from finegrade.verifier.forecast import Rehearsal
 from finegrade.verifier.record import Record, failure_record, header, to_record
 from finegrade.verifier.setup import Setup
 from finegrade.verifier.steps import load_runs, open_run
@@ -53,16 +55,23 @@ def track(
     plot: Annotated[Path | None, Option(help="Save the curves as .png, .svg or .pdf.")] = None,
     json: Json = False,
     record: RecordPath = None,
+    dry_run: DryRun = False,
 ) -> None:
     """Score a run after each of its steps, and draw the curve."""
     if follow and len(inputs) > 1:
         raise InputError("--follow watches one log.")
     if idle is not None and not follow:
         raise InputError("--idle goes with --follow.")
+    if dry_run and follow:
+        raise InputError("--dry-run cannot foresee the steps of a log. Leave out --follow.")
     task, save_plot = problem_text(problem, text), curves.plotter(plot)
     rule = StopRule.load(stop) if stop else None
     runs = [] if follow else _runs([candidate(given, text) for given in inputs])
     setup = progress_setup(Options().but(**options, progress=len(runs) == 1))
+    if dry_run:
+        played = track_many(setup, runs, task, every, rule, Rehearsal)
+        costs = ((_name(run), r.usage if isinstance(r, Progress) else r) for run, r in played)
+        sys.exit(print_estimate(costs, json))
     shown = _Display(json, rule, threshold, live=follow)
     if follow:
         tracked = _follow(setup, Path(inputs[0]), task, shown, every, idle)

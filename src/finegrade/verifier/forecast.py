@@ -1,7 +1,9 @@
 """A dry run: what a call would cost, found by playing it out with no request sent."""
 
 import random
+from collections import Counter
 from dataclasses import replace
+from typing import Self
 
 from finegrade.content import estimate_tokens
 from finegrade.prompts import Question
@@ -20,12 +22,18 @@ class Rehearsal(Judge):
     def __init__(self, setup: Setup, case: Case, members: list[Member], tally: Tally) -> None:
         super().__init__(setup, case, members, tally)
         self._noise = random.Random(0)
-        self._sent: dict[tuple[str, tuple[int, ...]], int] = {}
+        self._sent: Counter[int] = Counter()
+
+    def turned_to(self, case: Case) -> Self:
+        other = super().turned_to(case)
+        other._sent = self._sent
+        return other
 
     async def _read(self, member: Member, ask: Ask, question: Question) -> Reading:
         self._bill(member, ask, question)
         scores = tuple(self._noise.uniform(0.3, 0.7) for _ in ask.slots)
-        return Reading(ask.slots, question.criterion.name, ask.repeat, member.name, (), scores)
+        about = (ask.slots, question.criterion.name, ask.repeat, member.name)
+        return Reading(*about, question.parts, scores)
 
     def _bill(self, member: Member, ask: Ask, question: Question) -> None:
         profile, reader = member.profile, member.reader
@@ -33,14 +41,18 @@ class Rehearsal(Judge):
         if not question.reasoning and profile.prefill:
             calls *= len(question.tags)
         for _ in range(calls):
-            prompt = min(estimate_tokens(question.parts), profile.context or 2**31)
-            cached = 0
-            for depth in range(len(ask.slots) + 1):
-                prefix = (member.name, ask.slots[:depth])
-                if self._sent.get(prefix, 0) >= max(1, profile.warmups):
-                    contents = ((question.system,), question.problem, *question.candidates[:depth])
-                    cached = min(prompt, sum(map(estimate_tokens, contents)))
-                self._sent[prefix] = self._sent.get(prefix, 0) + 1
+            whole = estimate_tokens(question.parts)
+            prompt = min(whole, profile.context or whole)
+            cached = max(0, prompt - whole + self._send(member, question))
             output = USUAL_ANALYSIS_TOKENS if question.reasoning else 1
             usage = Usage(1, input_tokens=prompt, cached_input_tokens=cached, output_tokens=output)
             self.tally.add(replace(usage, dollars=profile.price(usage) if profile.price else None))
+
+    def _send(self, member: Member, question: Question) -> int:
+        """Count each prefix of the prompt as sent. Gives the tokens that were cached by then."""
+        parts, prefix, warm = (question.system, *question.shared), hash(member.name), 0
+        for part in parts:
+            prefix = hash((prefix, part))
+            warm += self._sent[prefix] >= max(1, member.profile.warmups)
+            self._sent[prefix] += 1
+        return estimate_tokens(parts[:warm])

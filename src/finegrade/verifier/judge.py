@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
+from typing import Any, Self
 
 from finegrade.backends.protocol import Profile
 from finegrade.content import text_of
@@ -58,6 +58,10 @@ class Judge:
         if setup.calibration:
             setup.calibration.require(judge.setting, setup.rubric)
         return judge
+
+    def turned_to(self, case: Case) -> Self:
+        """A new judge for the next state of the same task."""
+        return type(self)(self.setup, case, self.members, self.tally)
 
     @property
     def setting(self) -> Setting:

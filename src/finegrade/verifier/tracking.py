@@ -8,11 +8,11 @@ from numbers import Integral
 from typing import Any
 
 from finegrade.bridge import Work
-from finegrade.content import estimate_tokens
 from finegrade.errors import InputError, UnjudgedError, VerifierError
 from finegrade.trajectories import Trajectory
 from finegrade.verifier.batch import in_order
 from finegrade.verifier.candidates import listed, open_case
+from finegrade.verifier.forecast import Rehearsal
 from finegrade.verifier.judge import Judge
 from finegrade.verifier.options import Options
 from finegrade.verifier.progress import Progress, StepReading, value_order_correlation
@@ -23,7 +23,6 @@ from finegrade.verifier.stopping import StopRule
 from finegrade.verifier.ticker import ticking
 
 FIRST_FAILURES = 5  # so many checkpoints with no score, and none with one: the verifier is down
-_QUESTION_TOKENS = 60  # about what follows the run in each prompt
 
 
 def progress_setup(options: Options) -> Setup:
@@ -41,10 +40,15 @@ class Curve:
 
     @classmethod
     async def open(
-        cls, setup: Setup, problem: str | None, run: Prefixes, stop: StopRule | None = None
+        cls,
+        setup: Setup,
+        problem: str | None,
+        run: Prefixes,
+        stop: StopRule | None = None,
+        kind: type[Judge] = Judge,
     ) -> "Curve":
         case = await open_case(problem, [], setup.options.images)
-        whole = await Judge.open(setup, replace(case, growing=True))
+        whole = await kind.open(setup, replace(case, growing=True))
         if stop:
             about = whole.evidence()
             stop.check(about["model"], about["criteria"])
@@ -98,9 +102,7 @@ class Curve:
         )
 
     def _judge(self) -> Judge:
-        whole = self.whole
-        case = replace(whole.case, candidates=[self.run.content])
-        return Judge(whole.setup, case, whole.members, whole.tally)
+        return self.whole.turned_to(replace(self.whole.case, candidates=[self.run.content]))
 
 
 async def track(
@@ -109,16 +111,17 @@ async def track(
     steps: Any,
     checkpoint_steps: Any = None,
     stop: StopRule | None = None,
+    kind: type[Judge] = Judge,
 ) -> Progress:
     """The whole curve. `stop` ends nothing here: it is only checked against the verifier."""
     run = await asyncio.to_thread(open_run, steps)
     last = len(run.steps)
     checkpoints = _checkpoints(checkpoint_steps, last)
-    curve = await Curve.open(setup, problem or run.problem, Prefixes(), stop)
-    for engine in setup.engines():  # it gets one step at a time, so it cannot see what is ahead
-        asked = len(checkpoints) * len(setup.rubric.criteria) * len(curve.whole.setting.scales)
-        engine.forecast(estimate_tokens(run.content) + asked * _QUESTION_TOKENS)
-    with ticking(setup.options.progress) as tick:
+    curve = await Curve.open(setup, problem or run.problem, Prefixes(), stop, kind)
+    for engine in setup.engines() if kind is Judge else ():  # it cannot see the steps ahead
+        rehearsed = await track(setup, problem, run, checkpoints, kind=Rehearsal)
+        engine.forecast(rehearsed.usage.uncached_input_tokens)
+    with ticking(setup.options.progress and kind is Judge) as tick:
         for number, step in enumerate(run.steps, 1):
             curve.run.append(step)
             if number in checkpoints or number == last:
@@ -132,12 +135,13 @@ def track_many(
     problem: str | None = None,
     every: int = 1,
     stop: StopRule | None = None,
+    kind: type[Judge] = Judge,
 ) -> Iterator[tuple[Trajectory, Progress | VerifierError]]:
     """Each run with its curve or its error, in order, scored at `every` steps and at its last."""
 
     def work(run: Trajectory) -> Work[Progress]:
         last = len(run.steps)
-        return track(setup, problem, run, {*range(every, last, every), last}, stop)
+        return track(setup, problem, run, {*range(every, last, every), last}, stop, kind)
 
     # Runs that take turns on one engine would push each other's prefixes out of its memory.
     with closing(in_order(runs, work, 1 if setup.engines() else setup.window)) as started:

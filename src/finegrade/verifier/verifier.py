@@ -12,6 +12,7 @@ from finegrade.usage import Usage
 from finegrade.verifier import audit, scoring, tracking
 from finegrade.verifier.batch import in_order
 from finegrade.verifier.calls import CALLS, TaskLike, in_hand, perform, rehearse
+from finegrade.verifier.forecast import Rehearsal
 from finegrade.verifier.generation import BestOf, Sampling, sample_and_select
 from finegrade.verifier.generators import GeneratorLike
 from finegrade.verifier.options import Options
@@ -84,9 +85,12 @@ class Verifier:
     async def aestimate(
         self, problem: str | None, candidates: Sequence[Any], call: str = "select", **options: Any
     ) -> Usage:
-        """About what `call` ("select", "score" or "compare") would cost. It sends no prompt."""
+        """About what `call` would cost, with no prompt sent. "track" takes a run's steps."""
+        if call == "track":
+            setup = tracking.progress_setup(self.options.but(**options))
+            return (await tracking.track(setup, problem, candidates, kind=Rehearsal)).usage
         if call not in CALLS:
-            raise InputError(f"`call` must be one of {', '.join(CALLS)}, not {call!r}.")
+            raise InputError(f"`call` must be {', '.join(CALLS)} or track, not {call!r}.")
         return await rehearse(self.setup(**options), CALLS[call], (problem, candidates))
 
     score = blocking(ascore)
