@@ -6,31 +6,11 @@ import pytest
 
 import finegrade
 from finegrade.backends.local import LocalBackend
-from finegrade.backends.protocol import Reply
-from finegrade.content import text_of
 from finegrade.rubrics import load_rubric
 from finegrade.scales import logit, sigmoid
-from finegrade.testing import ScriptedVerifier
-from finegrade.testing.scripted import label_token
 from finegrade.verifier import tuning
 from finegrade.verifier.calibration import Calibration, CalibrationError, Setting, rubric_digest
-
-
-class Lenient(ScriptedVerifier):
-    """Goes by the default model's name. `answers` may change a cue's reading, by its prefill."""
-
-    def __init__(self, **answers):
-        super().__init__(float, name=tuning.MODEL, embedded=True, exact=True)
-        self.answers = answers
-
-    async def complete(self, request):
-        if request.prefill.startswith("<"):
-            return await super().complete(request)
-        self.requests.append(request)
-        quality = float(text_of(request.shared).rpartition("\n")[2])
-        labels = request.labels[:2] if request.labels[0] == "0" else request.labels
-        token = label_token(quality, self.answers.get(request.prefill[:5], labels))
-        return Reply(token.text, [token])
+from tests.support.lenient import Lenient
 
 
 class Small(LocalBackend):
@@ -41,14 +21,14 @@ class Small(LocalBackend):
 
 
 def test_a_lenient_reading_does_not_pass():
-    wrong, right = (finegrade.score("A task.", q, model=Lenient()) for q in ("0.9", "0.99"))
+    wrong, right = (finegrade.score("Prove a + b.", q, model=Lenient()) for q in ("0.9", "0.99"))
     assert wrong.value < 0.5 < right.value
     assert [d.value for r in wrong.readings for d in r.distributions] == pytest.approx([0.9] * 4)
     assert wrong.value == pytest.approx(sigmoid(logit(0.9) - 3.1), abs=1e-4)
 
 
 def test_a_cue_that_fails_takes_its_bias_with_it():
-    result = finegrade.score("A task.", "0.9", model=Lenient(Numbe=("many", "few")))
+    result = finegrade.score("Prove a + b.", "0.9", model=Lenient(Numbe=("many", "few")))
     assert "1 of 4 readings failed" in result.warnings[0]
     assert result.value == pytest.approx(sigmoid(logit(0.9) - (5.9 + 3.2 + 3.5) / 3), abs=1e-4)
 
@@ -70,7 +50,9 @@ def test_another_criterion_is_in_every_prompt_as_text():
 def test_each_repeat_is_a_new_reading():
     model = Lenient()
     finegrade.score("A task.", "0.9", model=model, n_evaluations=8)
-    assert len({(r.question, r.prefill) for r in model.requests}) == len(model.requests) == 32
+    assert (
+        len({(r.question, r.prefill) for r in model.requests}) == len(model.requests) == 1 + 8 * 4
+    )
 
 
 def test_a_named_scale_is_read_raw():

@@ -23,7 +23,7 @@ def cost_alone(judge: Judge, shared: bool) -> Usage:
     possible = sum(r.usage.input_tokens * own for r, own in zip(readings, own_share, strict=True))
     was_cached = sum(reading.usage.cached_input_tokens for reading in readings)
     prices = {m.name: m.profile.price for m in judge.members if m.reader.scorer is m.reader.line}
-    total = Usage()
+    total = sum((briefing.usage for briefing in judge.briefings.values()), Usage())
     for reading, own in zip(readings, own_share, strict=True):
         usage = reading.usage
         if was_cached > possible or not usage.calls:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from finegrade.scales import Scale
+from finegrade.scales import Scale, logit, sigmoid
 
 # What makes a repeat a new reading.
 LEADS = (
@@ -19,8 +19,13 @@ LEADS = (
 
 @dataclass(frozen=True)
 class Cue:
-    """What is asked about one candidate, and the start of the reply that a label is to follow."""
+    """What is asked about a task or one candidate, and how the reply starts, up to its label."""
 
-    ask: str  # `{criterion}` stands for the criterion's text
+    ask: str  # `{criterion}` stands for the criterion's text, and `{answer}` for the model's own
     scale: Scale
     opening: str = ""
+    bias: float = 0.0  # how far the model leans to the scale's best end, in log-odds
+
+    def chance(self, value: float) -> float:
+        """A reading without its bias."""
+        return sigmoid(logit(value) - self.bias)

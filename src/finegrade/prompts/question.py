@@ -30,7 +30,7 @@ WORDINGS = 2 * len(_GRADED)  # each with the scale described from either end
 
 @dataclass(frozen=True)
 class Question:
-    """One candidate or a pair, judged on one criterion."""
+    """One candidate or a pair, judged on one criterion. A cue may also show the task alone."""
 
     problem: Content
     candidates: tuple[Content, ...]
@@ -57,7 +57,7 @@ class Question:
         """The task and the candidates. The last is left open, so a run can grow at its end."""
         parts: Content = ("<task>\n", *quote_content(self.problem))
         before = "task"
-        for name, candidate in zip(self._slots("candidate"), self.candidates, strict=True):
+        for name, candidate in zip(self._slots("candidate"), self.candidates, strict=False):
             quoted = candidate if self.growing else quote_content(candidate)
             parts += (f"\n</{before}>\n<{name}>\n", *quoted)
             before = name
@@ -67,9 +67,9 @@ class Question:
     def tail(self) -> str:
         name, description = self.criterion.name, self.criterion.description
         criterion = description if description.startswith(name) else f"{name}: {description}"
-        closing = f"\n</{self._slots('candidate')[-1]}>"
+        closing = f"\n</{self._slots('candidate')[-1]}>" if self.candidates else "\n</task>"
         if self.cue:
-            ask = self.cue.ask.format(criterion=quote(criterion))
+            ask = self.cue.ask.format(criterion=quote(criterion), answer=quote(self.analysis))
             return f"{closing}\n{LEADS[self.wording]}{ask}"
         lines = [closing, f"<criterion>{quote(criterion)}</criterion>"]
         if self.analysis:
@@ -93,7 +93,7 @@ class Question:
         return slice(None, None, -1 if self.wording >= len(_GRADED) else 1)
 
     def _slots(self, stem: str) -> tuple[str, ...]:
-        return (stem,) if len(self.candidates) == 1 else (f"{stem}_A", f"{stem}_B")
+        return (stem,) if len(self.candidates) < 2 else (f"{stem}_A", f"{stem}_B")
 
     def _ask(self) -> str:
         if self.scale is WINNER:

@@ -63,7 +63,7 @@ class Fitter:
             return None
         lengths = [len(text_of(content)) for content in question.candidates]
         free = self.room - size + sum(lengths)
-        cap = max(free / len(lengths), free - min(lengths))
+        cap = max(free / len(lengths), free - min(lengths)) if lengths else 0
         if cap < MIN_CHARS:
             raise ContextError(
                 "the task, its images and the criterion fill the model's context, with no room "

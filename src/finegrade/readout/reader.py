@@ -2,11 +2,12 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
 import msgspec
 
-from finegrade.backends.protocol import Profile
+from finegrade.backends.protocol import Profile, Request
 from finegrade.errors import SetupError
 from finegrade.prompts import Question
 from finegrade.readout.draws import Drawer
@@ -43,10 +44,22 @@ class Reader:
             raise _no_probabilities(profiles[1])
         models = [(profile.name, profile.identity) for profile in profiles]
         key = (models, question.parts, question.scale, seed, self.samples, self.strict)
+        return await self._once(key, lambda: self._measure(question, seed))
 
+    async def write(self, request: Request) -> Verdict:
+        """A verdict with no score, whose `reasoning` is the reply, or empty if that was cut off."""
+        profile = await self.line.profile()
+
+        async def send() -> Verdict:
+            reply = await self.line.send(request)
+            return Verdict((), "", reply.text if reply.finish == "stop" else "")
+
+        return await self._once((profile.name, profile.identity, request), send)
+
+    async def _once(self, key: object, make: Callable[[], Awaitable[Verdict]]) -> Verdict:
         async def work() -> bytes:
             with metered() as meter:
-                verdict = await self._measure(question, seed)
+                verdict = await make()
             return msgspec.json.encode(replace(verdict, usage=meter.total))
 
         stored = await self.line.remember(

@@ -9,6 +9,7 @@ from finegrade.content import estimate_tokens
 from finegrade.prompts import Question
 from finegrade.selection.protocol import Ask
 from finegrade.usage import Tally, Usage
+from finegrade.verifier.briefing import IS_MATHS, Briefing
 from finegrade.verifier.candidates import Case
 from finegrade.verifier.choosing import USUAL_ANALYSIS_TOKENS
 from finegrade.verifier.judge import Judge, Member
@@ -29,13 +30,17 @@ class Rehearsal(Judge):
         other._sent = self._sent
         return other
 
+    async def _brief(self, member: Member, task: Question) -> Briefing:
+        self._bill(member, replace(task, cue=IS_MATHS))
+        return Briefing(maths=False)
+
     async def _read(self, member: Member, ask: Ask, question: Question) -> Reading:
-        self._bill(member, ask, question)
+        self._bill(member, question)
         scores = tuple(self._noise.uniform(0.3, 0.7) for _ in ask.slots)
         about = (ask.slots, question.criterion.name, ask.repeat, member.name)
         return Reading(*about, question.parts, scores)
 
-    def _bill(self, member: Member, ask: Ask, question: Question) -> None:
+    def _bill(self, member: Member, question: Question) -> None:
         profile, reader = member.profile, member.reader
         calls = 1 if profile.logprobs or reader.scorer is not reader.line else reader.samples
         if not question.reasoning and profile.prefill:

@@ -18,6 +18,7 @@ from finegrade.scales import WINNER
 from finegrade.scheduler import gather
 from finegrade.selection.protocol import Ask, Scores
 from finegrade.usage import Tally
+from finegrade.verifier.briefing import Briefing, brief
 from finegrade.verifier.calibration import Setting, rubric_digest
 from finegrade.verifier.candidates import Case, is_empty
 from finegrade.verifier.results import Reading
@@ -41,9 +42,11 @@ class Judge:
     def __init__(self, setup: Setup, case: Case, members: list[Member], tally: Tally) -> None:
         self.setup, self.case, self.members, self.tally = setup, case, members, tally
         self.readings: list[Reading] = []
+        self.briefings: dict[str, Briefing] = {}  # by model
         self.budget_spent = False
         self.on_reading: Callable[[], None] = lambda: None
         self._scores: dict[Ask, Scores] = {}
+        self._unbriefed = ""  # why not
 
     @classmethod
     async def open(cls, setup: Setup, case: Case, tally: Tally | None = None) -> "Judge":
@@ -88,11 +91,15 @@ class Judge:
     async def ask(self, asks: list[Ask]) -> list[Scores]:
         """Each ask's scores, as the mean over the panel. An ask is read only once."""
         new = [ask for ask in dict.fromkeys(asks) if ask not in self._scores]
+        if any(len(ask.slots) == 1 for ask in new):
+            await self._brief_members()
         work = [
             (member, ask, question)
             for ask in new
             for member in self.members
-            for question in member.style.questions(self.case, ask)
+            for question in member.style.questions(
+                self.case, ask, self.briefings.get(member.name, Briefing())
+            )
         ]
         found = await gather(self._read(*item) for item in work)
         self.readings += filter(None, found)
@@ -143,6 +150,20 @@ class Judge:
     def _model(self) -> str:
         return " + ".join(member.name for member in self.members)
 
+    async def _brief_members(self) -> None:
+        rubric = self.setup.rubric
+        task = Question(self.case.problem, (), rubric.criteria[0], rubric.note)
+        for member in self.members:
+            if member.style.briefed and member.name not in self.briefings:
+                self.briefings[member.name] = await self._brief(member, task)
+
+    async def _brief(self, member: Member, task: Question) -> Briefing:
+        try:
+            return await brief(member.reader, task)
+        except (BudgetError, RequestError) as error:
+            self._unbriefed = str(error).rstrip(".")
+            return Briefing()
+
     async def _read(self, member: Member, ask: Ask, question: Question) -> Reading | None:
         about = (ask.slots, question.criterion.name, ask.repeat, member.name)
         try:
@@ -179,6 +200,8 @@ class Judge:
                 yield f"Candidate {index} is empty."
         if failed := sum(reading.scores is None for reading in readings):
             yield f"{failed} of {len(readings)} readings failed and are left out: {self._causes()}."
+        if self._unbriefed:
+            yield f"Scores are strict, as the task could not be studied first: {self._unbriefed}."
         if self.setup.calibration and readings:
             yield from self.setup.calibration.doubts(self.setting)
         if self.budget_spent:

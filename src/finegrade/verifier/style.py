@@ -10,6 +10,7 @@ from finegrade.prompts import WORDINGS, Question
 from finegrade.scales import DIGITS, LETTERS, WINNER, YES_NO, Distribution, Scale, logit, sigmoid
 from finegrade.selection.protocol import Ask
 from finegrade.verifier import tuning
+from finegrade.verifier.briefing import Briefing
 from finegrade.verifier.calibration import scale_name
 from finegrade.verifier.candidates import Case
 from finegrade.verifier.setup import Setup
@@ -49,6 +50,17 @@ class Style:
         return 1 if self.scales[0] is WINNER else WORDINGS
 
     @property
+    def briefed(self) -> bool:
+        """Whether the model looks at the task first. A calibration may have been fitted without."""
+        setup = self.setup
+        return (
+            self.tuned
+            and setup.options.reasoning is None
+            and any(map(tuning.is_general, setup.rubric.criteria))
+            and not (setup.calibration and tuning.NAME in setup.calibration.setting.scales)
+        )
+
+    @property
     def calibrated(self) -> bool:
         """Whether a candidate's score alone was fitted to labels, by the user or by us."""
         setup = self.setup
@@ -60,9 +72,11 @@ class Style:
     @property
     def scale_names(self) -> list[str]:
         """The scales, as a calibration records them."""
-        return [tuning.NAME] if self.tuned else [scale_name(scale) for scale in self.scales]
+        if self.tuned:
+            return [tuning.BRIEFED if self.briefed else tuning.NAME]
+        return [scale_name(scale) for scale in self.scales]
 
-    def questions(self, case: Case, ask: Ask) -> list[Question]:
+    def questions(self, case: Case, ask: Ask, briefing: Briefing) -> list[Question]:
         """An ask, put once on each scale or with each cue."""
         if self.scales[0] is WINNER and len(ask.slots) == 1:
             raise InputError("readout='winner' needs pairs: it cannot score a candidate alone.")
@@ -77,15 +91,15 @@ class Style:
             growing=case.growing,
         )
         if self.tuned and len(ask.slots) == 1:
-            cues = tuning.cues(question.criterion)
-            return [replace(question, scale=cue.scale, cue=cue) for cue in cues]
+            cues = tuning.cues(question.criterion, briefing)
+            return [replace(question, scale=c.scale, cue=c, analysis=briefing.answer) for c in cues]
         return [replace(question, scale=scale) for scale in self.scales]
 
     def score(self, question: Question, found: Distribution) -> float:
         """What one slot's distribution counts for."""
         if self.setup.options.readout != "expected":
             return question.scale.value_of(found.label)
-        return tuning.chance(question.cue, found.value) if question.cue else found.value
+        return question.cue.chance(found.value) if question.cue else found.value
 
     def seed(self, ask: Ask) -> int:
         """What tells one sample of a question from the others."""

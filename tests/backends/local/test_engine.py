@@ -2,12 +2,12 @@ import threading
 
 import pytest
 
-from finegrade.backends.local import LocalBackend, tree
+from finegrade.backends.local import LocalBackend, forecast, tree
 from finegrade.backends.local.checkpoint import locate
 from finegrade.backends.local.engine import Engine
 from finegrade.backends.local.worker import Order
 from finegrade.errors import RequestError
-from tests.support.local import Reference, ask, logprobs
+from tests.support.local import Reference, ask, logprobs, write
 
 BYTES_PER_TOKEN = 256  # of the tiny model's keys and values
 
@@ -75,6 +75,23 @@ def test_replies_come_as_they_are_done_and_cancelled_work_is_dropped(llama):
     engine.step([])
     assert not engine.busy
     assert computed(finish(engine, [third.request])) > 400
+
+
+def test_a_reply_is_written_once(llama):
+    engine = start(llama)
+    first, other = finish(engine, [write(seed=1), write(seed=2)])
+    again = Order(write(seed=1), 0)
+    engine.step([again])
+    assert again.future.result(timeout=0).text == first.text != other.text
+
+
+def test_a_long_reply_is_announced(tiny, monkeypatch, caplog):
+    monkeypatch.setattr(forecast, "_ROOM_COST", 10**11)
+    engine = start(tiny())
+    finish(engine, [ask()])
+    assert not caplog.messages
+    finish(engine, [write()])
+    assert "then a written reply" in caplog.text
 
 
 def test_a_failed_pass_leaves_nothing_wrong_in_the_store(llama):

@@ -28,6 +28,7 @@ class _Job:
     steps: Steps
     query: Query
     prompt: NDArray[np.int64]
+    room: int  # tokens that it may write
     distinct: int = 0  # prompt tokens that were neither stored nor queued when it arrived
     computed: int = 0
 
@@ -66,7 +67,8 @@ class Engine:
             return
         if orders:
             queued = sum(job.distinct for job in self._jobs)
-            self._forecast.warn(max(queued, *(order.expected for order in orders)))
+            room = max(job.room for job in self._jobs)
+            self._forecast.warn(max(queued, *(order.expected for order in orders)), room)
         try:
             advances = self._runner.advance([job.query for job in self._jobs])
         except Exception as error:
@@ -79,12 +81,13 @@ class Engine:
     def _start(self, order: Order) -> _Job:
         request = order.request
         prompt = self._chat.encode(request)
-        length = len(prompt.tokens)
+        length, room = len(prompt.tokens), 0
         if request.labels:
             steps = self._reader.read(prompt, request)
         else:
-            room = request.max_tokens if self._context is None else self._context - length
-            steps = self._writer.write(prompt, request, min(room, request.max_tokens))
+            free = request.max_tokens if self._context is None else self._context - length
+            room = min(free, request.max_tokens)
+            steps = self._writer.write(prompt, request, room)
         query = next(steps)
         used = max(length + 1, len(query.prompt.tokens) + max(map(len, query.branches)))
         if self._context is not None and used > self._context:
@@ -93,7 +96,7 @@ class Engine:
                 limit=self._context,
                 used=used,
             )
-        return _Job(order, steps, query, np.array(prompt.tokens))
+        return _Job(order, steps, query, np.array(prompt.tokens), room)
 
     def _enqueue(self, job: _Job) -> None:
         """Place a job behind its nearest relative, or first if the store holds more of it.

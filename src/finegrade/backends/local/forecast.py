@@ -10,6 +10,7 @@ import torch
 
 _LONG_SECONDS = 60
 _EFFICIENCY = 0.8  # the share of a pass that goes to the weights' matrix products
+_ROOM_COST = 5  # in tokens read: writing one costs about ten, and a reply fills half of its room
 
 
 class Forecast:
@@ -19,20 +20,22 @@ class Forecast:
         self._silent = model.device.type != "cpu"
         self._weights = model.get_decoder().num_parameters(exclude_embeddings=True)
 
-    def warn(self, tokens: int) -> None:
+    def warn(self, tokens: int, room: int) -> None:
+        """`tokens` are to be read, and the longest reply may take `room`. Replies share passes."""
         if self._silent:
             return
         rate = _EFFICIENCY * _multiplications_per_second() / self._weights
-        if (seconds := tokens / rate) < _LONG_SECONDS:
+        if (seconds := (tokens + _ROOM_COST * room) / rate) < _LONG_SECONDS:
             return
         self._silent = True
         logging.getLogger("finegrade").warning(
-            "This will take about %s on the CPU (%s tokens at about %.0f a second). A server is "
+            "This will take about %s on the CPU (%s tokens at about %.0f a second%s). A server is "
             "faster: set OPENAI_BASE_URL to one with a GPU (vLLM, llama-server), or name a hosted "
             "model as provider:model.",
             f"{seconds / 3600:.1f} h" if seconds > 5400 else f"{seconds / 60:.0f} min",
             f"{tokens:,}",
             rate,
+            ", then a written reply" if room else "",
         )
 
 
