@@ -33,7 +33,7 @@ class Chain:
 
 def shortest(path: Path, count: int) -> list[dict[str, Any]]:
     groups = defaultdict(list)
-    for chain in map(json.loads, path.read_text("utf-8").splitlines()):
+    for chain in map(json.loads, path.read_bytes().splitlines()):
         groups[chain["id"].rpartition("-")[0], chain["first_mistake"] is None].append(chain)
     for group in groups.values():
         group.sort(key=lambda chain: len(chain["problem"] + "".join(chain["steps"])))

@@ -10,6 +10,7 @@ import os
 import random
 import resource
 import sqlite3
+import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -46,6 +47,7 @@ def main():
     multiprocessing.get_context("fork").Process(target=server.serve_forever, daemon=True).start()
     os.environ["OPENAI_BASE_URL"] = server.url
 
+    faults = 0
     with tempfile.TemporaryDirectory() as folder:
         cache = Path(folder, "cache.db")
         verifier = finegrade.Verifier("compatible:scripted", cache=cache, timeout=2)
@@ -59,6 +61,8 @@ def main():
             (stored,) = sqlite3.connect(cache).execute("SELECT count(*) FROM readings").fetchone()
             print(f"{name}: {done} tasks, {finegrade.USAGE.total.calls} requests, {stored} cached")
             print(f"  {dict(counts)}\n  peak MB after each fifth: {memory}", flush=True)
+            faults += counts["wrong winners"] + counts["false readings"]
+    sys.exit(1 if faults else 0)
 
 
 if __name__ == "__main__":

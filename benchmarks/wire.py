@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import os
 import statistics
+import sys
 import time
 
 from finegrade import bridge
@@ -66,3 +67,4 @@ if __name__ == "__main__":
         client = spawn.Process(target=measure, args=(f"{server.url}/v1",))
         client.start()
         client.join()
+    sys.exit(client.exitcode)
