@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from finegrade.cluster.connection import connected
 from finegrade.cluster.layout import Layout, Needs, lay_out
 from finegrade.cluster.ledger import Ledger
 from finegrade.errors import BudgetError, SetupError
@@ -29,6 +30,16 @@ def test_an_engine_gets_a_gpu_or_else_a_node():
     assert lay_out(engine, [*NODES, {"CPU": 8, "GPU": 4}], 100) == Layout(4, 1, 1, None)
     with pytest.raises(SetupError, match="offers a CPU"):
         lay_out(engine, NODES[:1], 100)
+
+
+def test_a_cluster_that_is_not_there_is_a_setup_error_with_a_way_out(monkeypatch):
+    def refuse(*_, **__):
+        raise ConnectionError("Could not find any running Ray instance.")
+
+    monkeypatch.setenv("RAY_ADDRESS", "auto")
+    monkeypatch.setattr("ray.init", refuse)
+    with pytest.raises(SetupError, match="Unset RAY_ADDRESS"), connected():
+        pass
 
 
 def test_only_the_keys_in_use_travel(chat_server, monkeypatch):

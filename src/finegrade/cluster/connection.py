@@ -43,7 +43,10 @@ def connected() -> Iterator[None]:
                 address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR
             )
         except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-            raise SetupError(f"Ray cannot start with RAY_ADDRESS={address}: {error}") from error
+            advice = "" if address == "local" else "\nUnset RAY_ADDRESS to run on this machine."
+            raise SetupError(
+                f"Ray cannot start with RAY_ADDRESS={address}: {error}{advice}"
+            ) from error
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         with _notices_on_stderr():
             try:
