@@ -41,6 +41,14 @@ def test_the_page_lists_requests_live_and_opens_each_with_its_conversations_curv
     assert not faults
 
 
+def test_a_title_starts_after_an_agents_reminders(service):
+    proxy = service(upstream=Upstream(), key=KEY)
+    reminder = "<system-reminder>\nThe project's rules.\n</system-reminder>"
+    ask(proxy, [{"type": "text", "text": text} for text in (reminder, reminder, TASK)], 1)
+    listed = proxy.http.get("/requests", headers={"x-api-key": KEY}).json()
+    assert [entry["title"] for entry in listed] == [TASK]
+
+
 def test_a_request_that_is_gone_or_has_no_report_gives_404(service):
     http = service().http
     http.post("/score", json={"candidate": "There is no task."})

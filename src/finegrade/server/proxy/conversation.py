@@ -1,6 +1,7 @@
 """What the verifier is shown: the conversation as its task, each next action as a candidate."""
 
 import hashlib
+import re
 from dataclasses import dataclass, replace
 
 from finegrade.content import Content, text_of
@@ -25,6 +26,8 @@ NEXT_ACTION = Criterion(
 )
 # Code takes about 3.3 characters a token, so this leaves two fifths for candidates and analysis.
 _CHARS_PER_CONTEXT_TOKEN = 2
+# Claude Code puts these ahead of the user's words, so all of its requests would have one title.
+_REMINDERS = re.compile(r"\A(?:\s*<system-reminder>.*?</system-reminder>)+", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Conversation:
             f"{listed}{run.problem}\n\n",
             run.content,
             1 + sum(message.get("role") == "assistant" for message in body["messages"]),
-            first,
+            _REMINDERS.sub("", first).strip() or first,
             hashlib.blake2b(encode(first), digest_size=6).hexdigest(),
         )
 
