@@ -113,6 +113,8 @@ def test_500_tasks_are_drawn_only_on_demand(show):
     open_task(page, "task-499")
     page.reload()
     assert page.locator("article h2").text_content().strip() == "task-499"
+    page.fill("input", "task-49")
+    assert page.locator("[aria-current] b").all_text_contents() == ["task-499"]
 
 
 def test_a_damaged_record_spoils_only_its_own_view(show):

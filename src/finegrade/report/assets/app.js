@@ -4,6 +4,8 @@ const index = data("index");
 const MAX_CURVES = 500;
 const TONES = { failed: "bad", incomplete: "warn", "best missed": "warn", "best picked": "good" };
 const statusBadge = ({ status }) => status !== "judged" && badge(status, TONES[status]);
+const byHash = new Map(index.tasks.map((task) => [`#${task.place}`, task]));
+const openTask = () => byHash.get(location.hash) ?? index.tasks[0];
 
 function runTiles(tasks) {
   const having = (status) => tasks.filter((task) => task.status === status).length;
@@ -41,7 +43,7 @@ function listView(tasks) {
   const filter = h("select", { "aria-label": "Show", onchange: refresh }, ["all", ...Object.keys(tests)].map((name) => h("option", name)));
   const rows = h(".rows");
   const draw = (task) =>
-    h("a.task", { href: `#${task.place}` },
+    h("a.task", { href: `#${task.place}` }, task === openTask() && { "aria-current": "true" },
       h("span.row", h("b.glimpse", task.name), statusBadge(task), known(task.reward) && fixed(task.reward)),
       task.glimpse && h("small.glimpse", task.glimpse));
   function refresh() {
@@ -58,7 +60,7 @@ function tasksView(tasks) {
   const detail = h("article.card");
   const view = h(tasks.length > 1 ? ".split" : "", tasks.length > 1 && listView(tasks), detail);
   function open() {
-    const task = tasks.find(({ place }) => location.hash === `#${place}`) ?? tasks[0];
+    const task = openTask();
     const body = guarded(taskView, data(`record-${task.place}`));
     detail.replaceChildren(h("h2", task.name, " ", statusBadge(task)), h("", body));
     view.querySelector("[aria-current]")?.removeAttribute("aria-current");
