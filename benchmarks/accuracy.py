@@ -10,16 +10,12 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import fmean
 
+from benchmarks.picking import mixed, size
 from finegrade.cli.figures import percent
 from finegrade.evaluation import Plan, judge_tasks, summarise
-from finegrade.evaluation.judging import is_mixed
-from finegrade.tasks import Task, load_tasks
+from finegrade.tasks import Task
 from finegrade.verifier import Options
 from finegrade.verifier.tuning import MODEL
-
-
-def size(task: Task) -> int:
-    return len(task.problem) + sum(map(len, set(task.candidates)))
 
 
 def named(tasks: list[Task], start: str) -> list[Task]:
@@ -37,6 +33,7 @@ PARTS: dict[str, tuple[str, Callable[[list[Task]], list[Task]]]] = {
     "gsm8k": ("gsm8k", lambda tasks: tasks[40:80]),
     "gsm8k-last": ("gsm8k", lambda tasks: tasks[60:80]),  # the others helped to set the bias
     "natural": ("llmbar", natural),
+    "everyday": (str(Path(__file__).resolve().with_name("everyday")), lambda tasks: tasks),
     "adversarial": ("llmbar", lambda tasks: [t for t in named(tasks, "adv") if size(t) < 600][:16]),
     "cruxeval": ("cruxeval_output", lambda tasks: tasks[8:20]),
     "swebench": ("swebench_lite_patches", lambda tasks: sorted(tasks, key=size)[:3]),
@@ -67,9 +64,8 @@ def main() -> None:
     print("| Set | Tasks | Pairs right | Random pick | Picks right | Right | Wrong |")
     for name in given.parts:
         file, part = PARTS[name]
-        tasks = load_tasks(given.folder / f"{file}.jsonl")
-        mixed = [task for task in tasks if isinstance(task, Task) and is_mixed(task.labels)]
-        print(row(name, part(mixed), Options(model=given.model, cache=True)), flush=True)
+        tasks = part(mixed(given.folder / f"{file}.jsonl"))
+        print(row(name, tasks, Options(model=given.model, cache=True)), flush=True)
 
 
 if __name__ == "__main__":

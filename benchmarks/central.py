@@ -8,14 +8,13 @@ It prints Markdown tables. Every reading is cached, so a second run computes not
 import argparse
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 
+from benchmarks.picking import mixed, size
 from finegrade import USAGE, Criterion, Rubric
 from finegrade.cli.figures import percent, points, shown
 from finegrade.evaluation import Plan, judge_tasks, summarise
-from finegrade.evaluation.judging import is_mixed
 from finegrade.rubrics import load_rubric
-from finegrade.tasks import Task, load_tasks
+from finegrade.tasks import Task
 from finegrade.verifier import Options
 from finegrade.verifier.record import Record
 
@@ -48,21 +47,13 @@ class Experiment:
 
 
 def experiments(gsm8k: str, llmbar: str, counts: list[int]) -> Iterator[Experiment]:
-    def first(path: str, count: int, chars: float = float("inf")) -> list[Task]:
-        tasks = (t for t in load_tasks(path) if isinstance(t, Task) and is_mixed(t.labels))
-        return list(islice((t for t in tasks if size(t) <= chars), count))
-
-    sums = first(gsm8k, counts[0])
+    sums = mixed(gsm8k)[: counts[0]]
     yield Experiment("GSM8K: read-out and G", sums, JUDGE_AND_G)
     shortest = sorted(sums, key=size)[: counts[1]]
     yield Experiment("GSM8K: criteria and K", shortest, CRITERIA_AND_K, GSM8K_CRITERIA)
-    pairs = first(llmbar, counts[2], LLMBAR_CHARS)
+    pairs = [task for task in mixed(llmbar) if size(task) <= LLMBAR_CHARS][: counts[2]]
     yield Experiment("LLMBar: read-out and G", pairs, JUDGE_AND_G)
     yield Experiment("LLMBar: criteria and K", pairs, CRITERIA_AND_K, LLMBAR_CRITERIA)
-
-
-def size(task: Task) -> int:
-    return len(task.problem) + sum(map(len, task.candidates))
 
 
 def table(title: str, evaluation: Record) -> Iterator[str]:

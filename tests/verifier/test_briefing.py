@@ -32,7 +32,7 @@ def test_its_own_answer_outweighs_a_fluent_wrong_one():
 def test_outside_maths_less_is_taken_off():
     model = Lenient()
     result = finegrade.score("A poem?", POOL[0], model=model)
-    assert logit(result.value) == pytest.approx(logit(STRICT) + 1.1, abs=1e-3)
+    assert logit(result.value) == pytest.approx(logit(STRICT) + 1.5, abs=1e-3)
     assert result.usage.calls == finegrade.estimate("A poem?", POOL[:1], "score", model=model).calls
 
 

@@ -28,7 +28,7 @@ _GENERAL = (
     Cue(_CHECK, _ZERO, "Number of errors: ", bias=-0.2),
     Cue(_CHECK, DIGITS, _SCORE, bias=3.5),
 )
-_OUTSIDE_MATHS = tuple(replace(cue, bias=cue.bias - 1.1) for cue in _GENERAL)
+_OUTSIDE_MATHS = tuple(replace(cue, bias=cue.bias - 1.5) for cue in _GENERAL)
 _AGREES = Cue('The reference answer is "{answer}". ' + _GENERAL[0].ask, YES_NO)
 _ANY = (
     Cue(
