@@ -28,10 +28,18 @@ def natural(tasks: list[Task]) -> list[Task]:
     return [task for task in pairs if task.id not in seen]
 
 
+def bare(task: Task) -> Task:
+    """One right and one wrong solution, cut down to their last lines, which hold the answers."""
+    labels = list(task.labels or ())
+    answers = (str(task.candidates[labels.index(label)]).splitlines()[-1] for label in (0, 1))
+    return Task(task.id, task.problem, tuple(a.removeprefix("A: ") for a in answers), (0, 1))
+
+
 # Each takes a file's tasks with both right and wrong candidates, and gives those to report on.
 PARTS: dict[str, tuple[str, Callable[[list[Task]], list[Task]]]] = {
     "gsm8k": ("gsm8k", lambda tasks: tasks[40:80]),
-    "gsm8k-last": ("gsm8k", lambda tasks: tasks[60:80]),  # the others helped to set the bias
+    "gsm8k-bare": ("gsm8k", lambda tasks: list(map(bare, tasks[60:80]))),
+    "gsm8k-next": ("gsm8k", lambda tasks: tasks[80:90]),
     "natural": ("llmbar", natural),
     "everyday": (str(Path(__file__).resolve().with_name("everyday")), lambda tasks: tasks),
     "adversarial": ("llmbar", lambda tasks: [t for t in named(tasks, "adv") if size(t) < 600][:16]),

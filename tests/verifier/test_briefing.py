@@ -29,6 +29,10 @@ def test_its_own_answer_outweighs_a_fluent_wrong_one():
     assert all(answer not in str(model.requests[:3]) for answer in POOL)
 
 
+def test_a_bare_answer_that_agrees_passes():
+    assert finegrade.score(SUM, "4 0.1", model=Lenient()).value > 0.5
+
+
 def test_outside_maths_less_is_taken_off():
     model = Lenient()
     result = finegrade.score("A poem?", POOL[0], model=model)

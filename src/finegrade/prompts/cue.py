@@ -25,7 +25,8 @@ class Cue:
     scale: Scale
     opening: str = ""
     bias: float = 0.0  # how far the model leans to the scale's best end, in log-odds
+    trust: float = 1.0  # the share of what is left that counts
 
     def chance(self, value: float) -> float:
         """A reading without its bias."""
-        return sigmoid(logit(value) - self.bias)
+        return sigmoid(self.trust * (logit(value) - self.bias))

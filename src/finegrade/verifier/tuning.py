@@ -29,7 +29,11 @@ _GENERAL = (
     Cue(_CHECK, DIGITS, _SCORE, bias=3.5),
 )
 _OUTSIDE_MATHS = tuple(replace(cue, bias=cue.bias - 1.5) for cue in _GENERAL)
-_AGREES = Cue('The reference answer is "{answer}". ' + _GENERAL[0].ask, YES_NO)
+# Beside its own answer, the others count for little: they fail any answer that shows no working.
+_SOLVED = (
+    *(replace(cue, trust=1 / 3) for cue in _GENERAL),
+    Cue('The reference answer is "{answer}". ' + _GENERAL[0].ask, YES_NO, bias=-4.0),
+)
 _ANY = (
     Cue(
         _CRITERION + "Does the candidate fail this criterion? Answer yes or no.", _NO_YES, bias=1.7
@@ -43,7 +47,7 @@ def cues(criterion: Criterion, briefing: Briefing) -> tuple[Cue, ...]:
         return _ANY
     if not briefing.maths:
         return _OUTSIDE_MATHS
-    return (*_GENERAL, _AGREES) if briefing.answer else _GENERAL
+    return _SOLVED if briefing.answer else _GENERAL
 
 
 def is_general(criterion: Criterion) -> bool:
