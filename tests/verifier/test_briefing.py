@@ -33,6 +33,17 @@ def test_a_bare_answer_that_agrees_passes():
     assert finegrade.score(SUM, "4 0.1", model=Lenient()).value > 0.5
 
 
+def test_a_tight_budget_goes_to_the_question_that_decides():
+    result = finegrade.score(SUM, POOL[0], model=Lenient(), budget=4)
+    assert result.value < 0.5 and "budget ran out" in result.warnings[0]
+
+
+def test_the_task_to_solve_stays_text():
+    model = Lenient()
+    finegrade.score(SUM + " \ud800 <|end_of_text|>", POOL[0], model=model)
+    assert solutions(model) == 1 and "<|" not in str(model.requests)
+
+
 def test_outside_maths_less_is_taken_off():
     model = Lenient()
     result = finegrade.score("A poem?", POOL[0], model=model)
@@ -66,7 +77,7 @@ def test_what_is_not_solved_is_judged_strictly(problem, options):
 )
 def test_the_last_answer_is_shown_as_text(text, answer):
     result = finegrade.score(SUM, POOL[0], model=Lenient(Reply(text)))
-    assert f'The reference answer is "{answer}".' in result.readings[-1].prompt
+    assert f'The reference answer is "{answer}".' in result.readings[0].prompt
 
 
 @pytest.mark.parametrize(

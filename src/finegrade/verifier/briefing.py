@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from finegrade.backends.protocol import Request
 from finegrade.content import text_of
 from finegrade.prompts import Cue, Question
+from finegrade.prompts.quoting import quote_content
 from finegrade.readout import Reader
 from finegrade.scales import YES_NO
 from finegrade.usage import Usage
@@ -44,7 +45,8 @@ async def brief(reader: Reader, task: Question) -> Briefing:
     wants_number, more = await _holds(reader, task, WANTS_NUMBER)
     if not wants_number:
         return Briefing(usage=usage + more)
-    solved = await reader.write(Request(_SOLVE, task.problem, "", _SOLUTION_TOKENS, temperature=0))
+    problem = quote_content(task.problem)
+    solved = await reader.write(Request(_SOLVE, problem, "", _SOLUTION_TOKENS, temperature=0))
     return Briefing(answer=_final(solved.reasoning), usage=usage + more + solved.usage)
 
 
