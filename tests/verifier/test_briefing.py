@@ -107,7 +107,7 @@ def test_a_cached_evaluation_asks_nothing_and_counts_the_same_calls(tmp_path):
     )
     first, again = (next(iter(judge_tasks([task], plan))) for _ in range(2))
     assert first["rewards"] == again["rewards"]
-    assert first["cost"]["calls"] == again["cost"]["calls"] == len(model.requests) == 3 + 2 * 5
+    assert first["cost"]["calls"] == again["cost"]["calls"] == len(model.requests) == 3 + 2 * 4
 
 
 def calibration(name):

@@ -32,7 +32,7 @@ _OUTSIDE_MATHS = tuple(replace(cue, bias=cue.bias - 1.5) for cue in _GENERAL)
 # Beside its own answer, the others count for little: they fail any answer that shows no working.
 _SOLVED = (
     Cue('The reference answer is "{answer}". ' + _GENERAL[0].ask, YES_NO, bias=-4.0),
-    *(replace(cue, trust=1 / 3) for cue in _GENERAL),
+    *(replace(cue, trust=1 / 3) for cue in _GENERAL[1:]),
 )
 _ANY = (
     Cue(
