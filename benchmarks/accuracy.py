@@ -38,8 +38,8 @@ def bare(task: Task) -> Task:
 # Each takes a file's tasks with both right and wrong candidates, and gives those to report on.
 PARTS: dict[str, tuple[str, Callable[[list[Task]], list[Task]]]] = {
     "gsm8k": ("gsm8k", lambda tasks: tasks[40:80]),
-    "gsm8k-bare": ("gsm8k", lambda tasks: list(map(bare, tasks[60:80]))),
     "gsm8k-next": ("gsm8k", lambda tasks: tasks[80:90]),
+    "gsm8k-bare": ("gsm8k", lambda tasks: list(map(bare, tasks[60:80]))),
     "natural": ("llmbar", natural),
     "everyday": (str(Path(__file__).resolve().with_name("everyday")), lambda tasks: tasks),
     "adversarial": ("llmbar", lambda tasks: [t for t in named(tasks, "adv") if size(t) < 600][:16]),
