@@ -111,6 +111,7 @@ async def test_a_bad_request_fails_alone(llama):
 
 async def test_samples_follow_their_seeds_and_share_the_prompt(llama):
     backend = LocalBackend(llama)
+    await backend.profile()  # else each request finds the model on a thread, and they lose order
     requests = [write("Tell a tale.", seed=seed) for seed in (1, 2, 1)]
     one, two, again = await asyncio.gather(*map(backend.complete, requests))
     assert one.text == again.text != two.text
