@@ -1,6 +1,6 @@
 """What a model is shown: text and images, in order."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 CHARS_PER_TOKEN = 4
@@ -32,6 +32,13 @@ def encodable(text: str) -> str:
 def text_of(parts: Iterable[Part]) -> str:
     """The parts as one string, with a marker in place of each image."""
     return "".join([encodable(part) if isinstance(part, str) else "[image]" for part in parts])
+
+
+def prefix_keys(model: str, parts: Iterable[Part]) -> Iterator[int]:
+    """A key for the prompt up to the end of each part, equal where a model's cache could serve."""
+    key = hash(model)
+    for part in parts:
+        yield (key := hash((key, part)))
 
 
 def estimate_tokens(parts: Iterable[Part]) -> int:

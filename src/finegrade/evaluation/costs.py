@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from finegrade.content import estimate_tokens
+from finegrade.content import estimate_tokens, prefix_keys
 from finegrade.usage import Usage
 from finegrade.verifier import Reading
 from finegrade.verifier.judge import Judge
@@ -52,10 +52,8 @@ def _own_shares(readings: list[Reading]) -> Iterator[float]:
     """The share of each reading's input that the readings before it had sent already."""
     sent: set[int] = set()
     for reading in readings:
-        prefix, new = hash(reading.model), []
-        for part in reading.parts:
-            if (prefix := hash((prefix, part))) not in sent:
-                sent.add(prefix)
-                new.append(part)
+        keys = list(prefix_keys(reading.model, reading.parts))
+        new = [part for key, part in zip(keys, reading.parts, strict=True) if key not in sent]
+        sent.update(keys)
         whole = max(1, estimate_tokens(reading.parts)) * max(1, reading.usage.calls)
         yield 1 - estimate_tokens(new) / whole

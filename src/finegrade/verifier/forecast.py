@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Self
 
-from finegrade.content import estimate_tokens
+from finegrade.content import estimate_tokens, prefix_keys
 from finegrade.prompts import Question
 from finegrade.selection.protocol import Ask
 from finegrade.usage import Tally, Usage
@@ -45,9 +45,9 @@ class Rehearsal(Judge):
         calls = 1 if profile.logprobs or reader.scorer is not reader.line else reader.samples
         if not question.reasoning and profile.prefill:
             calls *= len(question.tags)
+        whole = estimate_tokens(question.parts)
+        prompt = min(whole, profile.context or whole)
         for _ in range(calls):
-            whole = estimate_tokens(question.parts)
-            prompt = min(whole, profile.context or whole)
             cached = max(0, prompt - whole + self._send(member, question))
             output = USUAL_ANALYSIS_TOKENS if question.reasoning else 1
             usage = Usage(1, input_tokens=prompt, cached_input_tokens=cached, output_tokens=output)
@@ -55,9 +55,8 @@ class Rehearsal(Judge):
 
     def _send(self, member: Member, question: Question) -> int:
         """Count each prefix of the prompt as sent. Gives the tokens that were cached by then."""
-        parts, prefix, warm = (question.system, *question.shared), hash(member.name), 0
-        for part in parts:
-            prefix = hash((prefix, part))
-            warm += self._sent[prefix] >= max(1, member.profile.warmups)
-            self._sent[prefix] += 1
+        parts = (question.system, *question.shared)
+        keys = list(prefix_keys(member.name, parts))
+        warm = sum(self._sent[key] >= max(1, member.profile.warmups) for key in keys)
+        self._sent.update(keys)
         return estimate_tokens(parts[:warm])

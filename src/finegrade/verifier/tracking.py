@@ -118,10 +118,12 @@ async def track(
     last = len(run.steps)
     checkpoints = _checkpoints(checkpoint_steps, last)
     curve = await Curve.open(setup, problem or run.problem, Prefixes(), stop, kind)
-    for engine in setup.engines() if kind is Judge else ():  # it cannot see the steps ahead
+    for_real = kind is Judge
+    if for_real and (engines := setup.engines()):  # they cannot see the steps ahead
         rehearsed = await track(setup, problem, run, checkpoints, kind=Rehearsal)
-        engine.forecast(rehearsed.usage.uncached_input_tokens)
-    with ticking(setup.options.progress and kind is Judge) as tick:
+        for engine in engines:
+            engine.forecast(rehearsed.usage.uncached_input_tokens)
+    with ticking(for_real and setup.options.progress) as tick:
         for number, step in enumerate(run.steps, 1):
             curve.run.append(step)
             if number in checkpoints or number == last:
